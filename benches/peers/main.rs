@@ -7,6 +7,7 @@
 //! With `keys`, only text keys under a libc collation are, and with `gin` only GIN indexes.
 //! With `zheap`, only the replay of zheap's WAL is, against that of heap's.
 //! With `repair`, only that command is, and with `backups` only repositories and `diff`.
+//! With `database`, only the export of a whole database is.
 //! With `growth`, each job is held against itself on ten times the data.
 
 #[path = "../../tests/support/mod.rs"]
@@ -15,6 +16,7 @@ mod support;
 mod backups;
 mod browse;
 mod data;
+mod database;
 mod driver;
 mod gin;
 mod growth;
@@ -55,6 +57,9 @@ fn main() {
     }
     if env::args().any(|argument| argument == "backups") {
         return backups::run(scale);
+    }
+    if env::args().any(|argument| argument == "database") {
+        return database::run(scale);
     }
     if env::args().any(|argument| argument == "past") {
         return past::run(scale);

@@ -13,6 +13,7 @@ pub mod lost_rows;
 pub mod overview;
 pub mod plan;
 pub mod repair;
+pub mod restore;
 pub mod rows;
 pub mod sample;
 pub mod scan;

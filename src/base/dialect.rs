@@ -292,6 +292,33 @@ impl Dialect {
         self.major >= 15
     }
 
+    /// Whether `jsonpath` has the method `datetime()`, which moved the numbers of the later items.
+    pub fn jsonpath_has_datetime(self) -> bool {
+        self.major >= 13
+    }
+
+    /// Whether `jsonpath` prints a number in parentheses if a step follows it.
+    pub fn jsonpath_wraps_numbers(self) -> bool {
+        self.major >= 15
+    }
+
+    /// Whether `pg_ndistinct` and `pg_dependencies` print as JSON arrays.
+    pub fn prints_statistics_as_json(self) -> bool {
+        self.major >= 19
+    }
+
+    /// Whether a name needs quotes in this version, although it needed none in PostgreSQL 12.
+    pub fn has_added_key_word(self, name: &[u8]) -> bool {
+        match name {
+            b"normalize" => self.major >= 13,
+            b"json_array" | b"json_arrayagg" | b"json_object" | b"json_objectagg"
+            | b"system_user" => self.major >= 16,
+            b"json" | b"json_exists" | b"json_query" | b"json_scalar" | b"json_serialize"
+            | b"json_table" | b"json_value" | b"merge_action" => self.major >= 17,
+            _ => false,
+        }
+    }
+
     /// Whether a `pg_lsn` prints with all eight digits after the slash, as in `0/016B3748`.
     pub fn prints_lsns_with_leading_zeros(self) -> bool {
         self.major >= 19

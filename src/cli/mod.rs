@@ -22,6 +22,7 @@ mod page;
 mod passwords;
 mod repair;
 mod rows;
+mod rows_to_folder;
 mod session;
 mod undo;
 mod unfreed;

@@ -5,7 +5,9 @@ use std::{ffi::OsString, path::PathBuf, slice};
 use anyhow::ensure;
 use clap::ValueHint;
 
-use super::{CliSession, limit::Limit, lost_rows, value_options::ValueOptions};
+use super::{
+    CliSession, limit::Limit, lost_rows, rows_to_folder::FolderExport, value_options::ValueOptions,
+};
 use crate::{
     access::shared::rows::WantedVersions,
     analysis::{
@@ -15,7 +17,7 @@ use crate::{
         rows::{ExportPlanner, OnDamage, RowsOptions},
     },
     base::types::{Snapshot, Xid},
-    cluster::{Input, output_folder, saving::ExportFolder},
+    cluster::Input,
     output::{
         json,
         json::JsonRecord,
@@ -25,15 +27,13 @@ use crate::{
     wal::WalRequest,
 };
 
-/// How many tables share one pass over the WAL. Each table may keep a few temporary files open.
-const TABLES_AT_ONCE: usize = 256;
-
 const EXAMPLES: &str = "\
 Examples:
   pgstrata rows -d shop orders --format csv > orders.csv
   pgstrata rows orders --at '2026-03-01 14:02'
   pgstrata rows orders --deleted --carve --from-wal --format sql | psql rescue
   pgstrata rows -d shop --format sql --output /tmp/shop
+  psql -d new_shop -f /tmp/shop/shop.restore.sql
   pgstrata rows /tmp/16402 --columns 'id int, placed timestamptz, note text'";
 
 /// Export a table's rows: live rows, deleted rows, or the rows that an older snapshot sees
@@ -48,9 +48,13 @@ pub struct RowsArguments {
     #[arg(long, default_value = "text")]
     format: ExportFormat,
 
-    /// Write each table to a file of its own in this folder
+    /// Write each table to a file of its own in this folder. With --format sql, also write a script that restores each database
     #[arg(short, long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output: Option<PathBuf>,
+
+    /// With --format sql, load the rows into tables that exist already, and create nothing
+    #[arg(long, conflicts_with_all = ["ctid", "all"])]
+    data_only: bool,
 
     /// Add each row's ctid as the first column
     #[arg(long)]
@@ -126,6 +130,7 @@ impl RowsArguments {
             },
             blocks,
             select: self.select.clone(),
+            omits_generated: self.data_only,
             limit: Limit::max_count(limit),
             on_damage: self.on_damage,
             is_second_read: false,
@@ -140,7 +145,12 @@ pub fn run(arguments: &RowsArguments, session: &CliSession) -> anyhow::Result<()
     let (options, is_json) = (arguments.options(session), session.is_json());
     let (format, with_ctid, is_one_of_many) =
         (arguments.format, arguments.ctid, arguments.output.is_some());
-    let exporter = Exporter { format, is_json, with_ctid, is_one_of_many };
+    let is_data_only = arguments.data_only;
+    let exporter = Exporter { format, is_json, with_ctid, is_one_of_many, is_data_only };
+    ensure!(
+        !is_data_only || format == ExportFormat::Sql && !is_json,
+        "--data-only is for SQL scripts.\nAdd --format sql. The other formats have only data anyway."
+    );
     ensure!(
         is_one_of_many || arguments.relations.len() == 1,
         "only one table can be written to standard output.\nName one table, or give --output DIR to write a file for each table."
@@ -165,48 +175,30 @@ pub fn run(arguments: &RowsArguments, session: &CliSession) -> anyhow::Result<()
             .note(text::cluster::state_and_age_in_words(&ClusterSummary::of(cluster)).join(" "));
     }
     let overrides = arguments.value_options.overrides(&selection, &input)?;
-    let tables = match &arguments.output {
-        Some(_) => rows::tables_to_export(&selection),
-        None => vec![selection.single(&arguments.relations[0])?.relation.clone()],
-    };
     rows::learn_subtransactions(&options, &selection, &input)?;
-    let planner = ExportPlanner::new(&selection, &tables, &overrides, &options, &input)?;
-    let Some(folder) = &arguments.output else {
-        let mut job = planner.plan(&tables[0])?;
-        planner.prepare(slice::from_mut(&mut job))?;
-        session.print_as(false, |out| {
-            let summary = exporter.write(&job, &options, &(), out)?;
-            json::write(out, is_json.then_some(JsonRecord::RowsSummary(&summary)))
-        })?;
-        return Ok(lost_rows::print(&selection, session)?);
-    };
-    output_folder::prepare(
-        folder,
-        selection.cluster.as_ref(),
-        session.options.wal.iter().cloned(),
-    )?;
-    let mut files =
-        ExportFolder::open(folder, tables.iter().map(|table| exporter.file_for(table, folder)))?;
-    let by_pattern = arguments.relations.is_empty()
-        || selection.relations.iter().any(|selected| selected.by_pattern);
-    for batch in tables.chunks(TABLES_AT_ONCE) {
-        let mut jobs = match &tables[..] {
-            [only] if !by_pattern => vec![planner.plan(only)?],
-            _ => planner.plan_each(batch)?,
-        };
-        planner.prepare(&mut jobs)?;
-        for job in jobs {
-            let path = exporter.file_for(&job.relation, folder);
-            let summary = exporter.save(&job, &options, &session.progress, &mut files, &path)?;
-            session.print(|out| match is_json {
-                true => json::write(out, [JsonRecord::RowsSummary(&summary)]),
-                false => text::saved_rows(out, summary.counts.rows, &path),
-            })?;
+    if let Some(folder) = &arguments.output {
+        let (input, selection, options, overrides) = (&input, &selection, &options, &overrides);
+        let is_whole = arguments.relations.is_empty();
+        return FolderExport {
+            session,
+            input,
+            selection,
+            options,
+            overrides,
+            exporter,
+            folder,
+            is_whole,
         }
+        .run();
     }
-    if by_pattern {
-        planner.report_unseen_tables()?;
-    }
-    files.finish()?;
-    Ok(lost_rows::print(&selection, session)?)
+    let table = &selection.single(&arguments.relations[0])?.relation;
+    let planner =
+        ExportPlanner::new(&selection, slice::from_ref(table), &overrides, &options, &input)?;
+    let mut job = planner.plan(table)?;
+    planner.prepare(slice::from_mut(&mut job))?;
+    session.print_as(false, |out| {
+        let summary = exporter.write(&job, &options, &(), out)?;
+        json::write(out, is_json.then_some(JsonRecord::RowsSummary(&summary)))
+    })?;
+    Ok(lost_rows::print(&selection, session).map(drop)?)
 }

@@ -62,6 +62,16 @@ impl Input<'_> {
     pub(super) fn choose_backup(&self, repository: Repository) -> Result<ChosenBackup, JobError> {
         if let Some(label) = &repository.named {
             let backup = repository.backup(label)?.clone();
+            let is_later = match self.target() {
+                Some(Target::Lsn(lsn)) => backup.end_lsn > Some(*lsn),
+                Some(Target::Time(TypedTime::Dated(time))) => {
+                    backup.time.map(TimestampTz::from) > Some(*time)
+                }
+                _ => false,
+            };
+            if is_later {
+                self.journal.note(format!("Backup {} ends after that moment. Without --backup, an earlier backup is read.", backup.label));
+            }
             return Ok(ChosenBackup { repository, backup, needs_older_wal: false });
         }
         let mut usable: Vec<_> =
@@ -80,7 +90,10 @@ impl Input<'_> {
             self.first_moment.as_ref().or(self.target()),
             self.replay.as_ref().and_then(|replay| replay.timeline),
         );
-        let wal = (target.is_some() || timeline.is_some())
+        let archive = repository.archive(newest, true).ok().flatten();
+        let mut names = archive.and_then(|archive| archive.list("").ok()).into_iter().flatten();
+        let has_branches = names.any(|name| name.contains(".history"));
+        let wal = (target.is_some() || timeline.is_some() || has_branches)
             .then(|| self.archived_wal(&repository, newest, timeline))
             .flatten();
         let is_ancestor = |own: &&BackupEntry| {
@@ -91,6 +104,12 @@ impl Input<'_> {
         };
         if usable.iter().any(is_ancestor) {
             usable.retain(is_ancestor);
+        }
+        if let Some(wal) = wal.as_ref().filter(|_| timeline.is_none() && !is_ancestor(&newest)) {
+            self.journal.note(format!(
+                "The server left the timeline of the newest backup, {}, before that backup was made. It is now on timeline {}, which a restore of that backup cannot reach. Make a new backup. To read the abandoned timeline, add --timeline {}.",
+                newest.label, wal.timeline, newest.timeline.unwrap_or(1)
+            ));
         }
         let before_lsn = |lsn| usable.iter().rfind(|own| own.end_lsn.is_some_and(|end| end <= lsn));
         let before_time = |time| {
@@ -108,10 +127,17 @@ impl Input<'_> {
                 .map(|reach| reach.date(*time, "--at"))
                 .transpose()?
                 .map_or(usable.last(), before_time),
-            Some(target) => wal
-                .as_ref()
-                .and_then(|wal| self.search_backwards(wal, &usable, target))
-                .map_or(usable.last(), before_lsn),
+            Some(target) => {
+                let found =
+                    wal.as_ref().and_then(|wal| self.search_backwards(wal, &usable, target));
+                if let Some(wal) = wal.as_ref().filter(|wal| found.is_none() && wal.timeline > 1) {
+                    self.journal.note(format!(
+                        "The target was looked for on timeline {}. If it is on a timeline that a restore has left, name that with --timeline.",
+                        wal.timeline
+                    ));
+                }
+                found.map_or(usable.last(), before_lsn)
+            }
         };
         let (backup, needs_older_wal) = ((*chosen.unwrap_or(&usable[0])).clone(), chosen.is_none());
         Ok(ChosenBackup { repository, backup, needs_older_wal })

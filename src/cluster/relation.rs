@@ -287,6 +287,16 @@ impl Relation {
         self.is_system() || self.options.user_catalog_table
     }
 
+    /// Itself, its partitions, and the TOAST tables and indexes of them all.
+    pub fn with_descendants(&self) -> Vec<&Self> {
+        let (mut family, mut next) = (vec![self], 0);
+        while let Some(&relation) = family.get(next) {
+            family.extend(relation.children.iter().map(|child| &**child));
+            next += 1;
+        }
+        family
+    }
+
     /// Whether `initdb` created it.
     pub fn is_system(&self) -> bool {
         self.identity.oid.is_some_and(|oid| oid < Oid::FIRST_NORMAL)

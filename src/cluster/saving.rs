@@ -113,8 +113,7 @@ impl ExportFolder {
             list.try_lock().ok();
             list.write_all(&names)?;
             for (path, ..) in &interrupted {
-                fs::remove_file(partial_file_of(path)).ok();
-                fs::remove_file(path)?;
+                remove_with_partial_files(folder, path)?;
             }
             Ok(Self { folder: folder.into(), list, list_path, replaceable })
         };
@@ -123,16 +122,16 @@ impl ExportFolder {
 
     /// Lets `write` fill a temporary file, and then renames that file to `path`.
     pub fn save<T>(
-        &mut self,
+        &self,
         path: &Path,
         write: impl FnOnce(&mut File) -> io::Result<T>,
     ) -> Result<T, JobError> {
         let save = || {
-            let name = partial_file_of(&self.list_path);
-            let name = name.file_name().unwrap_or_default();
-            let mut file = Builder::new().prefix(name).rand_bytes(0).tempfile_in(&self.folder)?;
+            let name = self.list_path.file_name().unwrap_or_default();
+            let mut file =
+                Builder::new().prefix(name).suffix(PART_SUFFIX).tempfile_in(&self.folder)?;
             let outcome = write(file.as_file_mut())?;
-            self.list
+            (&self.list)
                 .write_all(&[path.file_name().unwrap_or_default().as_bytes(), b"\n"].concat())?;
             match self.replaceable.contains(path) {
                 true => file.persist(path)?,
@@ -157,9 +156,13 @@ impl Drop for ExportFolder {
     }
 }
 
-/// The temporary file of the run that keeps `list`.
-fn partial_file_of(list: &Path) -> PathBuf {
-    list.with_added_extension(&PART_SUFFIX[1..])
+/// Removes the `list` of an interrupted run, and the temporary files of that run. Their names start with its name.
+fn remove_with_partial_files(folder: &Path, list: &Path) -> io::Result<()> {
+    let start = list.file_name().unwrap_or_default().as_bytes();
+    let own = fs::read_dir(folder)?
+        .flatten()
+        .filter(|entry| entry.file_name().as_bytes().starts_with(start));
+    own.into_iter().try_for_each(|entry| fs::remove_file(entry.path()))
 }
 
 /// The lists that interrupted runs left in `folder`: the path, the open file and the contents of

@@ -21,6 +21,7 @@ const HEADER_LEN: usize = super::VARLENA_HEADER_LEN;
 pub struct Array<'a> {
     /// The length and the lower bound of each dimension.
     pub dimensions: Vec<(u32, i32)>,
+    pub elemtype: Oid,
     pub elements: Columns<'a>,
 }
 
@@ -30,7 +31,7 @@ impl<'a> Array<'a> {
         let r = &mut Reader::new(bytes);
         let (ndim, dataoffset) =
             (r.field::<u32>("ndim")? as usize, r.field::<u32>("dataoffset")? as usize);
-        r.field::<Oid>("elemtype")?;
+        let elemtype = r.field("elemtype")?;
         if ndim > MAX_DIMENSIONS {
             return Err(defect!(
                 ValueInvalid,
@@ -49,7 +50,7 @@ impl<'a> Array<'a> {
             bytes.get(start - HEADER_LEN..).filter(|_| dataoffset == 0 || dataoffset == start);
         let data = data
             .ok_or_else(|| defect!(ValueInvalid, "an array's elements must start at byte {start}, but its dataoffset or its length does not allow that"))?;
-        Ok(Self { dimensions, elements: Columns::of_values(data, t_bits, count) })
+        Ok(Self { dimensions, elemtype, elements: Columns::of_values(data, t_bits, count) })
     }
 
     /// The bytes of each element that is not NULL, decompressed and without a varlena header.

@@ -13,7 +13,7 @@ use nom::{
     sequence::delimited,
 };
 
-use super::{Attribute, Scalar, Type, TypeForm, TypeStorage};
+use super::{Attribute, Scalar, Type, TypeForm, TypeStorage, extension_types};
 use crate::base::types::{Oid, printable};
 
 /// The kinds of type in `TYPES`. Array types have no entries of their own.
@@ -26,7 +26,7 @@ enum BuiltInForm {
     Multirange(u32),
 }
 
-/// A type's OID, the OID of its array type, its names (first the name in `pg_type`) and its form.
+/// A type's OID, the OID of its array type or 0, its names (first the name in `pg_type`) and its form.
 struct BuiltInType(u32, u32, &'static [&'static str], BuiltInForm);
 
 #[rustfmt::skip]
@@ -40,14 +40,17 @@ const TYPES: &[BuiltInType] = {
         BuiltInType(19, 1003, &["name"], S(Name, 64, 1)),
         BuiltInType(20, 1016, &["int8", "bigint", "bigserial"], S(Int8, 8, 8)),
         BuiltInType(21, 1005, &["int2", "smallint", "smallserial"], S(Int2, 2, 2)),
-        BuiltInType(23, 1007, &["int4", "int", "integer", "serial"], S(Int4, 4, 4)),
+        BuiltInType(22, 1006, &["int2vector"], S(Int2Vector, -1, 4)),
+        BuiltInType(23, 1007, &["int4", "integer", "int", "serial"], S(Int4, 4, 4)),
         BuiltInType(25, 1009, &["text"], S(Text, -1, 4)),
         BuiltInType(26, 1028, &["oid"], S(Unsigned4, 4, 4)),
         BuiltInType(27, 1010, &["tid"], S(Tid, 6, 2)),
         BuiltInType(28, 1011, &["xid"], S(Unsigned4, 4, 4)),
         BuiltInType(29, 1012, &["cid"], S(Unsigned4, 4, 4)),
+        BuiltInType(30, 1013, &["oidvector"], S(OidVector, -1, 4)),
         BuiltInType(114, 199, &["json"], S(Text, -1, 4)),
         BuiltInType(142, 143, &["xml"], S(Xml, -1, 4)),
+        BuiltInType(194, 0, &["pg_node_tree"], S(Text, -1, 4)),
         BuiltInType(600, 1017, &["point"], S(Point, 16, 8)),
         BuiltInType(601, 1018, &["lseg"], S(Lseg, 32, 8)),
         BuiltInType(602, 1019, &["path"], S(Path, -1, 8)),
@@ -73,11 +76,23 @@ const TYPES: &[BuiltInType] = {
         BuiltInType(1560, 1561, &["bit"], S(Bits, -1, 4)),
         BuiltInType(1562, 1563, &["varbit", "bit varying"], S(Bits, -1, 4)),
         BuiltInType(1700, 1231, &["numeric", "decimal"], S(Numeric, -1, 4)),
+        BuiltInType(1790, 2201, &["refcursor"], S(Text, -1, 4)),
         BuiltInType(2275, 1263, &["cstring"], S(Text, -2, 1)),
         BuiltInType(2950, 2951, &["uuid"], S(Uuid, 16, 1)),
+        BuiltInType(2970, 2949, &["txid_snapshot"], S(Snapshot, -1, 8)),
         BuiltInType(3220, 3221, &["pg_lsn"], S(Lsn, 8, 8)),
+        BuiltInType(3361, 0, &["pg_ndistinct"], S(Ndistinct, -1, 4)),
+        BuiltInType(3402, 0, &["pg_dependencies"], S(Dependencies, -1, 4)),
         BuiltInType(3614, 3643, &["tsvector"], S(Tsvector, -1, 4)),
+        BuiltInType(3615, 3645, &["tsquery"], S(Tsquery, -1, 4)),
+        BuiltInType(3642, 3644, &["gtsvector"], S(TsvectorKey, -1, 4)),
         BuiltInType(3802, 3807, &["jsonb"], S(Jsonb, -1, 4)),
+        BuiltInType(4072, 4073, &["jsonpath"], S(Jsonpath, -1, 4)),
+        // No function returns a summary, so a table's column can hold only NULL.
+        BuiltInType(4600, 0, &["pg_brin_bloom_summary"], S(Bytea, -1, 4)),
+        BuiltInType(4601, 0, &["pg_brin_minmax_multi_summary"], S(Bytea, -1, 4)),
+        BuiltInType(5017, 0, &["pg_mcv_list"], S(Bytea, -1, 4)),
+        BuiltInType(5038, 5039, &["pg_snapshot"], S(Snapshot, -1, 8)),
         BuiltInType(5069, 271, &["xid8"], S(Unsigned8, 8, 8)),
         BuiltInType(6437, 6442, &["oid8"], S(Unsigned8, 8, 8)),
         BuiltInType(3904, 3905, &["int4range"], Range(23)),
@@ -96,7 +111,8 @@ const TYPES: &[BuiltInType] = {
 };
 
 /// The built-in type or array type with this OID. `None` if pgstrata needs the catalogs for it.
-pub fn by_oid(Oid(oid): Oid) -> Option<Arc<Type>> {
+pub fn by_oid(oid: Oid) -> Option<Arc<Type>> {
+    let Oid(oid) = oid.valid()?;
     let BuiltInType(type_oid, _, names, built_in_form) =
         TYPES.iter().find(|BuiltInType(type_oid, array, ..)| [*type_oid, *array].contains(&oid))?;
     let container = |inner: u32, form: fn(Arc<Type>) -> TypeForm| {
@@ -114,10 +130,20 @@ pub fn by_oid(Oid(oid): Oid) -> Option<Arc<Type>> {
             TypeForm::Scalar(scalar),
         ),
     };
-    Some(Arc::new(Type { schema: None, name: names[0].into(), storage, form }))
+    Some(Arc::new(Type { schema: None, name: names[0].into(), extension: None, storage, form }))
 }
 
-/// The built-in type that the words name in SQL. Modifiers such as `(10,2)` are ignored, and `char`
+/// The name from the SQL standard that `format_type` gives to a type, if it does that.
+pub fn standard_name(Oid(oid): Oid) -> Option<&'static str> {
+    let BuiltInType(_, _, names, _) = TYPES.iter().find(|type_| type_.0 == oid)?;
+    match names[0] {
+        "char" => None,
+        "bit" | "interval" | "json" | "numeric" => Some(names[0]),
+        _ => names.get(1).copied(),
+    }
+}
+
+/// The built-in or extension type that the words name in SQL. Modifiers such as `(10,2)` are ignored, and `char`
 /// without quotes means `char(1)`.
 fn by_name(words: &[String]) -> Option<Arc<Type>> {
     let spelled = words
@@ -131,9 +157,21 @@ fn by_name(words: &[String]) -> Option<Arc<Type>> {
         "char" => "bpchar",
         name => name,
     };
-    let BuiltInType(type_oid, array, ..) =
-        TYPES.iter().find(|BuiltInType(_, _, names, _)| names.contains(&name))?;
-    by_oid(Oid(if spelled.ends_with(']') { *array } else { *type_oid }))
+    let of_extension = || extension_types::all().find(|type_| type_.name == name).map(Arc::new);
+    let built_in = TYPES.iter().find(|BuiltInType(_, _, names, _)| names.contains(&name));
+    let type_ = built_in.and_then(|type_| by_oid(Oid(type_.0))).or_else(of_extension)?;
+    if !spelled.ends_with(']') {
+        return Some(type_);
+    }
+    let (name, storage) =
+        (type_.name.clone(), TypeStorage::varlena(type_.storage.alignment.max(4)));
+    Some(Arc::new(Type {
+        schema: None,
+        name,
+        extension: None,
+        storage,
+        form: TypeForm::Array(type_),
+    }))
 }
 
 /// Parses columns as in `CREATE TABLE`, except that the names are optional:
@@ -163,7 +201,7 @@ pub fn columns(text: &str) -> Result<Vec<Attribute>, String> {
         };
         unnamed.or_else(named).ok_or_else(|| {
             let words = printable(&words.join(" ")).into_owned();
-            format!("column {number} ('{words}') does not name a built-in type. Use oid for an enum, and bytea for any other type of variable length")
+            format!("column {number} ('{words}') does not name a type that pgstrata knows. Use oid for an enum or a reg* type, and bytea for any other type of variable length")
         })
     };
     columns.into_iter().zip(1..).map(column).collect()

@@ -7,6 +7,8 @@ mod collation;
 mod columns;
 mod containment;
 mod encoding;
+pub mod extension_types;
+mod identifier;
 mod order;
 mod schema;
 mod stored_row;
@@ -18,11 +20,12 @@ pub use collation::{CollationDefinition, CollationProvider, Collator, LowerCase}
 pub use columns::{Columns, NAME_LEN};
 pub use containment::{box_contains, range_contains};
 pub use encoding::Encoding;
+pub use identifier::{quote_grantee, quote_identifier};
 pub use order::ValueOrder;
-pub use schema::{Attribute, Scalar, Type, TypeForm, TypeStorage};
+pub use schema::{Attribute, ExtensionCodec, ObjectNames, Scalar, Type, TypeForm, TypeStorage};
 pub use stored_row::StoredRow;
-pub use text::{Printer, any_byte, is_special, print_integer};
-pub use type_name::type_name;
+pub use text::{Printer, any_byte, find_byte, is_special, print_integer};
+pub use type_name::{portable_type_name, type_name};
 pub use varlena::{
     MAX_SHORT_VARLENA_LEN, TOAST_POINTER_LEN, ToastPointer, VARLENA_HEADER_LEN, Varlena,
 };

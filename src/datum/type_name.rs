@@ -1,6 +1,6 @@
 //! The name of a type in SQL, including the length or precision that its `typmod` encodes.
 
-use super::{Type, TypeForm, VARLENA_HEADER_LEN};
+use super::{ExtensionCodec, Type, TypeForm, VARLENA_HEADER_LEN};
 use crate::base::types::sql::{identifier, qualified};
 
 /// Each mask that the high half of an interval's `typmod` can hold, with the fields that it means.
@@ -20,15 +20,42 @@ const INTERVAL_FIELDS: [(i32, &str); 13] = [
     (0x1800, "minute to second"),
 ];
 
+/// The kinds of geometry, by their numbers in PostGIS.
+const GEOMETRY_KINDS: &str = "Geometry Point LineString Polygon MultiPoint MultiLineString MultiPolygon \
+    GeometryCollection CircularString CompoundCurve CurvePolygon MultiCurve MultiSurface \
+    PolyhedralSurface Triangle Tin";
+
+/// Like [`type_name`], for a database that may lack the objects that the values name. A type such as
+/// `regclass` is then `text`.
+pub fn portable_type_name(type_: &Type, typmod: i32) -> String {
+    match &type_.form {
+        _ if type_.names_objects() => "text".into(),
+        TypeForm::Array(element) => portable_type_name(element, typmod) + "[]",
+        _ => type_name(type_, typmod),
+    }
+}
+
+/// What a `typmod` of PostGIS holds: the kind of geometry, whether it has Z and M, and the SRID.
+fn geometry_modifier(typmod: i32) -> String {
+    let kind = GEOMETRY_KINDS.split(' ').nth((typmod >> 2 & 0x3F) as usize).unwrap_or("Geometry");
+    format!("{kind}{},{}", ["", "M", "Z", "ZM"][(typmod & 3) as usize], typmod << 3 >> 11)
+}
+
 /// The type as written in `CREATE TABLE`. A type that pgstrata cannot print is named `bytea`,
-/// because its values are exported as that.
+/// because its values are exported as that. A type that the server cannot read is named `text`.
 pub fn type_name(type_: &Type, typmod: i32) -> String {
     let name = type_.name.as_str();
     // Most types add the length of a varlena header to their `typmod`.
     let size = typmod.saturating_sub(VARLENA_HEADER_LEN as i32);
     match (&type_.form, &type_.schema) {
         (TypeForm::Unknown, _) => "bytea".into(),
+        _ if type_.has_no_input() => "text".into(),
         (TypeForm::Array(element), _) => type_name(element, typmod) + "[]",
+        (TypeForm::Extension(codec), schema) if typmod >= 0 => {
+            let is_geometry = *codec == ExtensionCodec::Postgis;
+            let modifier = if is_geometry { geometry_modifier(typmod) } else { typmod.to_string() };
+            format!("{}({modifier})", qualified(schema.as_deref(), name))
+        }
         (TypeForm::Enum(_) | TypeForm::Domain { .. } | TypeForm::Composite { .. }, schema)
         | (_, schema @ Some(_)) => qualified(schema.as_deref(), name),
         _ => match name {

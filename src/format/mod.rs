@@ -12,6 +12,7 @@ pub mod heap;
 pub mod index;
 mod integrity;
 pub mod mask;
+pub mod node_tree;
 pub mod origins;
 pub mod page;
 pub mod pgbackrest;

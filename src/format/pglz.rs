@@ -1,38 +1,70 @@
 //! Decompression of pglz, PostgreSQL's own LZ format.
 
+/// Short runs are copied as this many bytes, which takes one instruction. The next run overwrites the excess.
+const STRIDE: usize = 16;
+
+/// The most bytes that one step reads, and writes: a stride of literals, and the longest match.
+const MAX_STEP_INPUT: usize = 2 * STRIDE;
+const MAX_STEP_OUTPUT: usize = 20 * STRIDE;
+
 /// `None` if the input is malformed, or does not decompress to exactly `raw_len` bytes with no
 /// input left over.
-pub fn decompress(mut input: &[u8], raw_len: usize) -> Option<Vec<u8>> {
-    let mut output = Vec::with_capacity(raw_len);
-    // Each control byte describes eight steps, lowest bit first: a literal, or a match if set.
-    while output.len() < raw_len {
-        let control = *input.split_off_first()?;
-        for step in 0..8 {
-            match control >> step & 1 {
-                _ if output.len() == raw_len => break,
-                0 => output.push(*input.split_off_first()?),
-                _ => copy_match(&mut input, &mut output, raw_len)?,
+pub fn decompress(input: &[u8], raw_len: usize) -> Option<Vec<u8>> {
+    let mut output = vec![0; raw_len + MAX_STEP_OUTPUT];
+    // Each control byte describes eight items, lowest bit first: a literal, or a match if set. The bit above
+    // them marks their end, so that `control` is 1 when the next control byte is due.
+    let (mut read, mut written, mut control) = (0, 0, 1_u32);
+    let mut padded = [0; MAX_STEP_INPUT];
+    while written < raw_len {
+        let rest = input.get(read..).filter(|rest| !rest.is_empty())?;
+        let step = match rest.first_chunk() {
+            Some(step) => step,
+            None => {
+                padded[..rest.len()].copy_from_slice(rest);
+                &padded
             }
+        };
+        let start = usize::from(control == 1);
+        if control == 1 {
+            control = u32::from(step[0]) | 0x100;
         }
+        // One step takes all the literals up to the next match, and that match.
+        let literals = (control.trailing_zeros() as usize).min(8).min(raw_len - written);
+        output[written..][..STRIDE].copy_from_slice(&step[start..][..STRIDE]);
+        (read, written, control) =
+            (read + start + literals, written + literals, control >> literals);
+        if control == 1 || written == raw_len {
+            continue;
+        }
+        let [first, second, third] = [0, 1, 2].map(|nth| usize::from(step[start + literals + nth]));
+        let (distance, is_long) = ((first & 0xF0) << 4 | second, first & 0x0F == 0x0F);
+        let len = 3 + (first & 0x0F) + if is_long { third } else { 0 };
+        copy_match(
+            &mut output,
+            written.checked_sub(distance).filter(|_| distance > 0)?,
+            written,
+            len,
+        );
+        (read, written, control) = (read + 2 + usize::from(is_long), written + len, control >> 1);
     }
-    input.is_empty().then_some(output)
+    output.truncate(raw_len);
+    (read == input.len() && written == raw_len).then_some(output)
 }
 
-/// Reads one match from `input`, and appends the earlier output that it refers to.
-fn copy_match(input: &mut &[u8], output: &mut Vec<u8>, raw_len: usize) -> Option<()> {
-    let mut next = || input.split_off_first().map(|&byte| usize::from(byte));
-    let (first, second) = (next()?, next()?);
-    let distance = (first & 0xF0) << 4 | second;
-    let len = match first & 0x0F {
-        0x0F => 18 + next()?,
-        short => 3 + short,
-    };
-    let start = output.len().checked_sub(distance).filter(|_| distance > 0)?;
-    let end = Some(output.len() + len).filter(|&end| end <= raw_len)?;
-    // A match may overlap its own output, which repeats the pattern.
-    while output.len() < end {
-        let run = (output.len() - start).min(end - output.len());
-        output.extend_from_within(start..start + run);
+/// Repeats `len` bytes of earlier output. A match may overlap its own output, which repeats the pattern.
+#[inline(always)]
+fn copy_match(output: &mut [u8], from: usize, to: usize, len: usize) {
+    if to - from >= len.min(STRIDE) {
+        output.copy_within(from..from + STRIDE, to);
+        for done in (STRIDE..len).step_by(STRIDE) {
+            output.copy_within(from + done..from + done + STRIDE, to + done);
+        }
+    } else {
+        let mut done = 0;
+        while done < len {
+            let run = (to + done - from).min(len - done);
+            output.copy_within(from..from + run, to + done);
+            done += run;
+        }
     }
-    Some(())
 }

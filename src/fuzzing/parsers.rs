@@ -7,7 +7,7 @@ use crate::{
         dialect::Dialect,
         types::{Lsn, LsnRange, Oid},
     },
-    datum::{Encoding, Printer, Type, ValueOrder, Varlena, built_in},
+    datum::{Encoding, Printer, Type, TypeForm, ValueOrder, Varlena, built_in, extension_types},
     format::{
         backup,
         backup::{BackupLabel, BackupManifest, BarmanInfo, IncrementalHeader, ManifestSummary},
@@ -41,7 +41,16 @@ use crate::{
 /// The first byte chooses a type, and the rest is a value of it.
 pub fn datums(input: &[u8]) {
     static TYPES: LazyLock<Vec<(Oid, Arc<Type>)>> = LazyLock::new(|| {
-        (0..7000).map(Oid).filter_map(|oid| Some((oid, built_in::by_oid(oid)?))).collect()
+        let built_in = (0..7000).map(Oid).filter_map(|oid| Some((oid, built_in::by_oid(oid)?)));
+        let mut types: Vec<_> = built_in.collect();
+        let of_form = |form| Arc::new(Type { form, ..types[0].1.as_bytes() });
+        let any_array = TypeForm::AnyArray(types.iter().cloned().collect());
+        let with_names =
+            [TypeForm::AclItem, TypeForm::ObjectName].map(|form| form(Default::default()));
+        let others: Vec<_> = with_names.into_iter().chain([any_array]).map(of_form).collect();
+        let others = others.into_iter().chain(extension_types::all().map(Arc::new));
+        types.extend(others.map(|type_| (Oid(0), type_)));
+        types
     });
     let [choice, opclass, bytes @ ..] = input else { return };
     let (oid, type_) = &TYPES[usize::from(*choice) % TYPES.len()];

@@ -8,7 +8,7 @@ use crate::{
     access::shared::rows::{ColumnValue, DirectWriter, FieldSyntax, Schema},
     analysis::rows::{OnDamage, OutputRow, RowFormat, RowSink},
     base::pipeline::BATCH_LEN,
-    datum::{Columns, any_byte, is_special},
+    datum::{Columns, any_byte, find_byte, is_special},
 };
 
 /// Stands for a value that cannot be read. It is valid only as text, so loading it into a column of
@@ -39,12 +39,18 @@ impl LeadingColumns {
     }
 
     /// The name and the SQL type of each extra column, in order.
-    pub fn columns(self) -> impl Iterator<Item = (&'static str, &'static str)> {
+    pub fn columns(self) -> impl Iterator<Item = (&'static str, &'static str)> + Clone {
         let state = [("state", "text"), ("xmin", "xid"), ("xmax", "xid")]
             .into_iter()
             .filter(move |_| self.state);
         self.ctid.then_some(("ctid", "tid")).into_iter().chain(state)
     }
+}
+
+/// Whether COPY's text format writes the byte with a backslash.
+#[inline(always)]
+fn is_escaped_in_text(byte: u8) -> bool {
+    (byte.wrapping_sub(0x08) <= 0x0D - 0x08) | (byte == b'\\')
 }
 
 /// Writes rows as `COPY TO` does.
@@ -83,7 +89,10 @@ impl CopyWriter {
         let is_needed = || {
             text.is_empty()
                 || self.has_one_column && text == b"\\."
-                || text.iter().any(|byte| b",\"\r\n".contains(byte))
+                || find_byte(text, |byte| {
+                    (byte == b',') | (byte == b'"') | (byte == b'\r') | (byte == b'\n')
+                })
+                .is_some()
         };
         if self.format == CopyFormat::Csv && is_needed() { b"\"" } else { b"" }
     }
@@ -91,17 +100,16 @@ impl CopyWriter {
     /// Appends `text` with its quotes doubled for CSV, or else with the backslash escapes of
     /// `CopyAttributeOutText`.
     fn escape(&self, mut text: &[u8], out: &mut Vec<u8>) {
-        while let Some(position) = text.iter().position(|&byte| is_special(byte)) {
+        let next = |text| match self.format {
+            CopyFormat::Csv => find_byte(text, |byte| byte == b'"'),
+            _ => find_byte(text, is_escaped_in_text),
+        };
+        while let Some(position) = next(text) {
             out.extend_from_slice(&text[..position]);
-            match (self.format, text[position]) {
-                (CopyFormat::Csv, b'"') => out.extend(b"\"\""),
-                (CopyFormat::Csv, byte) => out.push(byte),
-                (_, b'\\') => out.extend(b"\\\\"),
-                (_, control @ 0x08..=0x0D) => {
-                    out.extend([b'\\', b"btnvfr"[usize::from(control - 0x08)]])
-                }
-                (_, byte) => out.push(byte),
-            }
+            out.extend(match text[position] {
+                control @ 0x08..=0x0D => [b'\\', b"btnvfr"[usize::from(control - 0x08)]],
+                doubled => [doubled; 2],
+            });
             text = &text[position + 1..];
         }
         out.extend_from_slice(text);
@@ -157,6 +165,14 @@ impl FieldSyntax for CopyWriter {
         }
     }
 
+    #[inline]
+    fn needs_quoting(&self, text: &[u8]) -> bool {
+        match self.format {
+            CopyFormat::Csv => text.is_empty() || any_byte(text, is_special),
+            _ => any_byte(text, is_escaped_in_text),
+        }
+    }
+
     fn quote(&self, text: &[u8], out: &mut Vec<u8>) {
         let quote = self.csv_quote(text);
         out.extend(quote);
@@ -191,7 +207,7 @@ impl RowFormat for CopyWriter {
             self.leading_fields(row, sink);
         }
         // Most rows have nothing to escape.
-        let is_plain = values.joined().is_some_and(|text| !any_byte(text, is_special));
+        let is_plain = values.joined().is_some_and(|text| find_byte(text, is_special).is_none());
         for value in values.iter() {
             match value {
                 ColumnValue::Text(text) if is_plain && !text.is_empty() => {

@@ -7,6 +7,7 @@ pub mod html;
 pub mod json;
 mod progress_bar;
 pub mod prometheus;
+pub mod restore;
 pub mod rows;
 mod sql;
 #[cfg(test)]

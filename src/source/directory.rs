@@ -1,24 +1,27 @@
 //! Files on this machine.
 
 use std::{
+    collections::HashMap,
     fs::{self, File},
     io,
     path::PathBuf,
-    sync::Arc,
+    sync::{Arc, Mutex, Weak},
 };
 
-use super::{ReadAt, Source, Stat, Throttle};
+use super::{ReadAt, ReadCrcs, Source, Stat, Throttle};
 
 /// A folder on this machine. If the root is a file, the empty path names that file.
 pub struct Directory {
     root: PathBuf,
     throttle: Throttle,
+    /// By path, the CRCs that somebody still waits for.
+    crcs: Mutex<HashMap<String, Weak<ReadCrcs>>>,
 }
 
 impl Directory {
     /// Does not check that `root` exists.
     pub fn new(root: impl Into<PathBuf>, throttle: &Throttle) -> Self {
-        Self { root: root.into(), throttle: throttle.clone() }
+        Self { root: root.into(), throttle: throttle.clone(), crcs: Mutex::default() }
     }
 
     fn resolve(&self, path: &str) -> PathBuf {
@@ -43,12 +46,20 @@ impl Source for Directory {
     }
 
     fn open(&self, path: &str) -> io::Result<Arc<dyn ReadAt>> {
+        let crcs = self.crcs.lock().expect("no holder panics").get(path).and_then(Weak::upgrade);
         let path = self.resolve(path);
         // Opening a pipe would wait for ever.
         if !fs::metadata(&path)?.is_file() {
             return Err(io::Error::other("it is not a regular file"));
         }
-        Ok(self.throttle.wrap(File::open(path)?))
+        let file = self.throttle.wrap(File::open(path)?);
+        Ok(crcs.into_iter().fold(file, |file, crcs| crcs.watch(file)))
+    }
+
+    fn keep_crcs(&self, path: &str) -> Option<Arc<ReadCrcs>> {
+        let crcs = Arc::default();
+        self.crcs.lock().expect("no holder panics").insert(path.into(), Arc::downgrade(&crcs));
+        Some(crcs)
     }
 
     fn link_target(&self, path: &str) -> Option<String> {

@@ -9,6 +9,7 @@ mod incremental;
 mod mounted;
 mod options;
 mod patched;
+mod read_crc;
 mod recently_used;
 mod sequential;
 mod server;
@@ -27,6 +28,7 @@ pub use incremental::CombinedBackup;
 pub use mounted::MountedSource;
 pub use options::{ReadLimits, SourceOptions};
 pub use patched::PatchedSource;
+pub use read_crc::ReadCrcs;
 pub use server::{ServerBuffers, ServerFiles, ServerSizes};
 pub use single_file::SingleFile;
 pub use throttle::Throttle;
@@ -72,6 +74,11 @@ pub trait Source: Send + Sync {
 
     /// A file on this machine with the same bytes, which the kernel may copy at full speed.
     fn equal_file(&self, _path: &str) -> Option<PathBuf> {
+        None
+    }
+
+    /// From now on, keeps the CRCs of what is read from a file. `None` if the source cannot do that.
+    fn keep_crcs(&self, _path: &str) -> Option<Arc<ReadCrcs>> {
         None
     }
 

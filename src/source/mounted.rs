@@ -2,7 +2,7 @@
 
 use std::{collections::HashMap, io, path::PathBuf, sync::Arc};
 
-use super::{ReadAt, Source, Stat};
+use super::{ReadAt, ReadCrcs, Source, Stat};
 use crate::base::{sort, sort::Sort};
 
 /// A stream position has its source's number above this many bits, so positions never collide.
@@ -106,6 +106,10 @@ impl Source for MountedSource {
 
     fn equal_file(&self, path: &str) -> Option<PathBuf> {
         self.ask(path, |source, path| source.equal_file(path))
+    }
+
+    fn keep_crcs(&self, path: &str) -> Option<Arc<ReadCrcs>> {
+        self.ask(path, |source, path| source.keep_crcs(path))
     }
 
     fn stream_position(&self, path: &str) -> Option<u64> {

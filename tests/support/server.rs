@@ -96,6 +96,16 @@ impl Installation {
             .map(|bindir| Self::at(bindir.into()))
     }
 
+    /// The server in `PGSTRATA_EXTENSIONS_BINDIR`, which has PostGIS and pgvector.
+    pub fn with_extensions() -> Self {
+        let bindir = env::var_os("PGSTRATA_EXTENSIONS_BINDIR");
+        Self::at(
+            bindir
+                .expect("PGSTRATA_EXTENSIONS_BINDIR is not set: use tests/run --all-majors")
+                .into(),
+        )
+    }
+
     pub fn at(bindir: PathBuf) -> Self {
         let line = stdout_of(Command::new(bindir.join("postgres")).arg("--version"));
         let version = line.split_whitespace().nth(2).unwrap().to_owned();
@@ -164,7 +174,10 @@ impl Server {
 
     /// Takes effect at the next start.
     pub fn configure(&self, settings: &str) {
-        let path = self.pgdata().join("postgresql.conf");
+        // Of a backup's files, only this one may differ from its manifest.
+        let is_backup = self.pgdata().join("backup_manifest").exists();
+        let path =
+            self.pgdata().join(if is_backup { "postgresql.auto.conf" } else { "postgresql.conf" });
         fs::write(&path, fs::read_to_string(&path).unwrap() + settings + "\n").unwrap();
     }
 

@@ -35,6 +35,8 @@ const MAX_SPARE_LEN: usize = 64 << 10;
 pub struct Commit {
     pub xid: Xid,
     pub lsn: Lsn,
+    /// Where its commit record ends.
+    pub(super) end_lsn: Lsn,
     pub time: TimestampTz,
     /// Whether the user's options choose it. Any other commit is needed only for its DDL.
     pub(super) is_chosen: bool,
@@ -211,12 +213,13 @@ pub fn each_commit(
                 visitor.expect(&tuples[..tuples.len().min(EXPECTED_AT_A_TIME)]);
                 Ok(())
             }
-            LoggedEvent::Commit(xids, lsn, time) => {
+            LoggedEvent::Commit(xids, Range { start: lsn, end: end_lsn }, time) => {
                 let xids = &batch.ended_xids[xids];
                 let is_chosen = choice.has(xids, lsn, time);
                 (has_begun, generation) =
                     (has_begun || is_chosen, generation + u64::from(!is_chosen));
-                let commit = Commit { xid: xids[xids.len() - 1], lsn, time, is_chosen, generation };
+                let commit =
+                    Commit { xid: xids[xids.len() - 1], lsn, end_lsn, time, is_chosen, generation };
                 open.end(xids, has_begun.then_some(&commit), visitor)
             }
             LoggedEvent::Abort(xids) => open.end(&batch.ended_xids[xids], None, visitor),

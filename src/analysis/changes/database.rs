@@ -79,21 +79,29 @@ impl TableFilter {
 }
 
 /// A cluster at one moment of the WAL. What is missing from it is reported only for its catalogs.
-pub struct QuietCluster(pub Cluster);
+pub struct QuietCluster {
+    pub cluster: Cluster,
+    past: Arc<WalPast>,
+    moment: Lsn,
+}
 
 impl QuietCluster {
     /// The cluster after the records that end at or before `lsn`.
     pub fn at(past: &Arc<WalPast>, lsn: Lsn) -> Result<Self, JobError> {
-        Cluster::in_past(past, lsn, &Arc::default()).map(Self)
+        Cluster::in_past(past, lsn, &Arc::default()).map(|cluster| Self {
+            cluster,
+            past: past.clone(),
+            moment: lsn,
+        })
     }
 
     /// Reads a database's catalogs, and reports damage to them to `journal`.
     pub fn track(&self, entry: &DatabaseEntry, journal: &Journal) -> Option<TrackedDatabase> {
-        let database = Database::read_all(&self.0, &[entry]).into_iter().next()?;
+        let database = Database::read_all(&self.cluster, &[entry]).into_iter().next()?;
         database.require(Catalog::CLASS, "the changes to its tables cannot be shown");
         database.require(Catalog::ATTRIBUTE, "the changes to its tables cannot be shown");
-        let tracked = TrackedDatabase::read(&database);
-        journal.report_all(self.0.journal().take_findings());
+        let tracked = TrackedDatabase::read(&database, &self.past, self.moment);
+        journal.report_all(self.cluster.journal().take_findings());
         tracked
     }
 }
@@ -172,7 +180,7 @@ impl FollowedDatabase {
         let (schema, name) = (Some("pg_toast".into()), Some(format!("pg_toast_{oid}")));
         let identity = Identity { schema, name, oid: None, ..table.clone() };
         let toast = method_of(definition)
-            .toast(Arc::new(self.first.0.file_as_relation(file, identity)))
+            .toast(Arc::new(self.first.cluster.file_as_relation(file, identity)))
             .with_chunks_of(past.clone());
         self.toasts.entry(oid).insert_entry((file, Arc::new(toast))).get().1.clone()
     }

@@ -70,8 +70,8 @@ pub enum LoggedEvent {
     Image(Locator, BlockNumber, u32),
     /// The next changes need the [`EXPECTED_AT_A_TIME`] of `old_tuples` from this one on.
     Expect(usize),
-    /// These of `ended_xids` committed with the record at this LSN. The last is the transaction itself.
-    Commit(Range<usize>, Lsn, TimestampTz),
+    /// These of `ended_xids` committed with the record at these LSNs. The last is the transaction itself.
+    Commit(Range<usize>, Range<Lsn>, TimestampTz),
     Abort(Range<usize>),
     /// A file or a folder was created. It may have the number of an earlier one.
     NewFile,
@@ -268,7 +268,7 @@ impl LoggedChanges {
             );
         }
         self.events.push(match ending.is_commit {
-            true => LoggedEvent::Commit(xids, record.start, time),
+            true => LoggedEvent::Commit(xids, record.start..record.end, time),
             false => LoggedEvent::Abort(xids),
         });
         Some(())

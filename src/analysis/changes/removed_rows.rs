@@ -23,7 +23,7 @@ pub fn visit(
 ) -> Result<Option<Finding>, JobError> {
     let (cluster, method, table) =
         (QuietCluster::at(past, lsn)?, table.method(), &table.definition);
-    let relation = cluster.0.file_as_relation(table.file, table.identity.clone());
+    let relation = cluster.cluster.file_as_relation(table.file, table.identity.clone());
     if !table.is_logged {
         let defect = defect!(RowsMissing, "rows are missing: the truncated table was unlogged");
         return Ok(Some(

@@ -168,16 +168,9 @@ impl<'a> Shortfalls<'a> {
                 "some of the table's columns are unknown, because rows of pg_attribute are lost"
             ));
         }
-        for column in table
-            .schema
-            .shown()
-            .filter(|column| !column.type_.is_known() && !self.options.is_summary)
-        {
-            let (name, type_) = (Quoted(&column.name), Quoted(&column.type_.name));
-            let defect = defect!(
-                TypeUnknown,
-                "column {name} has the type {type_}, which pgstrata cannot decode, so its values are shown as raw bytes in hex"
-            );
+        for column in table.schema.shown().filter(|_| !self.options.is_summary) {
+            let Some(cause) = column.type_.why_unknown() else { continue };
+            let defect = defect!(TypeUnknown, "column {} has {cause}", Quoted(&column.name));
             self.journal.report(self.in_file(*file, defect).of(identity).with_next_step("Only a server that has this type can print its values. The other columns are correct."));
         }
         let was_created = self.created.contains(&(identity.database.clone(), identity.oid));

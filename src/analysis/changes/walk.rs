@@ -87,6 +87,8 @@ impl ChangeSearch<'_> {
 pub(super) enum FileUse {
     Table(Arc<ChangedTable>),
     Catalog(Oid),
+    /// A catalog that may have names for values.
+    Names,
     Ignored,
     Unknown,
 }
@@ -150,6 +152,10 @@ impl CommitVisitor for CommitWalk<'_> {
         }
         match &self.files[nth].1 {
             &FileUse::Catalog(catalog) => self.catalog_change(commit, catalog, change),
+            FileUse::Names => {
+                self.forget_names(commit);
+                Ok(())
+            }
             FileUse::Ignored => Ok(()),
             _ if !commit.is_chosen => Ok(()),
             FileUse::Table(table) if self.has_events && self.touched.is_none() && is_row => {
@@ -225,7 +231,7 @@ impl CommitWalk<'_> {
                 || followed.any(|one| one.catalogs.pg_database_files.contains(&file.relfilenode))
             {
                 true => FileUse::Catalog(Catalog::DATABASE.oid),
-                false => FileUse::Ignored,
+                false => FileUse::Names,
             }
         } else {
             self.follow(commit, file.reldatabase)?;
@@ -236,6 +242,7 @@ impl CommitWalk<'_> {
                         database.table(oid, past).map_or(FileUse::Unknown, FileUse::Table)
                     }
                     Some(FileRole::Catalog(catalog)) => FileUse::Catalog(catalog),
+                    Some(FileRole::Names) => FileUse::Names,
                     Some(_) => FileUse::Ignored,
                     None => FileUse::Unknown,
                 }
@@ -255,7 +262,7 @@ impl CommitWalk<'_> {
         if self.pg_database_files.is_none() {
             let cluster = QuietCluster::at(&self.search.past, commit.lsn)?;
             self.pg_database_files =
-                Some(cluster.0.shared.pg_database.filenode.into_iter().collect());
+                Some(cluster.cluster.shared.pg_database.filenode.into_iter().collect());
         }
         Ok(self.pg_database_files.get_or_insert_default())
     }
@@ -268,13 +275,13 @@ impl CommitWalk<'_> {
         let (input, first) = (self.search.input, QuietCluster::at(&self.search.past, commit.lsn)?);
         let is_named_in = |cluster: &QuietCluster| {
             input
-                .databases(&cluster.0)
+                .databases(&cluster.cluster)
                 .is_ok_and(|wanted| wanted.iter().any(|entry| entry.oid == oid))
         };
         let is_wanted =
             input.dbname.is_none() || is_named_in(&first) || self.present.iter().any(is_named_in);
         let track = |cluster: &QuietCluster| {
-            cluster.track(cluster.0.database(oid).filter(|_| is_wanted)?, &input.journal)
+            cluster.track(cluster.cluster.database(oid).filter(|_| is_wanted)?, &input.journal)
         };
         let (catalogs, present) = (track(&first), self.present.as_ref().and_then(track));
         if is_wanted && catalogs.is_none() {
@@ -295,7 +302,7 @@ impl CommitWalk<'_> {
         }
         let is_followed = self.databases.values().any(Option::is_some);
         let entries = input
-            .databases(&present.0)
+            .databases(&present.cluster)
             .or_else(|error| if is_followed { Ok(Vec::new()) } else { Err(error) })?;
         for entry in entries
             .into_iter()

@@ -14,7 +14,7 @@ use crate::{
         finding::Defect,
         types::{Lsn, LsnRange, Oid, UndoPtr},
     },
-    cluster::{CatalogEdit, DdlAction, DdlChange},
+    cluster::{Catalog, CatalogEdit, DdlAction, DdlChange},
     datadir::JobError,
 };
 
@@ -26,6 +26,9 @@ impl CommitWalk<'_> {
         catalog: Oid,
         change: TupleChange,
     ) -> Result<(), JobError> {
+        if Catalog::FOR_NAMES.iter().chain([&Catalog::DATABASE]).any(|one| one.oid == catalog) {
+            self.forget_names(commit);
+        }
         let lsns = LsnRange { start_lsn: change.lsn, end_lsn: commit.lsn };
         let mut find =
             |tid| self.catalog_tuples.find(change.file, tid, lsns).ok().flatten().map(Vec::from);
@@ -68,6 +71,15 @@ impl CommitWalk<'_> {
             self.shortfalls.of_catalog_row(commit, change.file, applied.err());
         }
         Ok(())
+    }
+
+    /// Makes the tables read the names in their values again, as they are after `commit`.
+    pub(super) fn forget_names(&mut self, commit: &Commit) {
+        self.databases
+            .values_mut()
+            .flatten()
+            .for_each(|one| one.catalogs.forget_names(commit.end_lsn));
+        self.files.retain(|(_, file_use)| !matches!(file_use, FileUse::Table(_)));
     }
 
     /// The inner error means that a tuple is not a row of its catalog.

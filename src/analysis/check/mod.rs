@@ -44,10 +44,11 @@ pub fn run(
     if options.indexes_only {
         run.coverage.omit(Aspect::Tuples, None, "--indexes-only leaves out the tables");
     }
+    let manifests = run.read_manifests();
     run.check_relations(&jobs)?;
     run.check_unclaimed_files()?;
     run.check_cluster_files();
-    run.check_manifests()?;
+    manifests.map_or(Ok(()), |manifests| run.check_manifests(manifests))?;
     run.report_missing_relations(&jobs)?;
     run.grade_file_findings(&jobs);
     input.journal.report_all(run.changes.page_beyond_wal());

@@ -1,10 +1,13 @@
 //! Compares the main forks of relations, block by block. The maps are left out, because they may rightly differ.
 
-use std::ops::Range;
+use std::{
+    ops::Range,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+};
 
 use super::{
-    DiffError, Report,
-    difference::{Difference, DifferenceKind},
+    difference::{DiffError, Difference, DifferenceKind, Report},
+    lag::Lag,
     pairs::RelationPair,
 };
 use crate::{
@@ -12,7 +15,7 @@ use crate::{
     analysis::scan::{Fold, fold_all},
     base::{
         finding::defect,
-        types::{BlockNumber, Fork},
+        types::{BlockNumber, Fork, INVALID_BLOCK},
     },
     cluster::{Block, Faults, ForkFiles, Input, PageReader, Relation, RelationKind},
     datadir::JobError,
@@ -28,18 +31,27 @@ const RELATIONS_AT_ONCE: usize = 1024;
 struct ForkPair<'a> {
     here: ForkFiles<'a>,
     there: ForkFiles<'a>,
+    lag: Option<&'a Lag>,
+    /// The first differing block that the side which is ahead has not changed during the lag.
+    first_unexplained: AtomicU32,
 }
 
 /// Reports the sizes and the runs of blocks that differ. Returns the number of relations that were compared.
 pub(super) fn compare(
     pairs: &[RelationPair],
     input: &Input,
+    lag: Option<&Lag>,
     report: &mut Report,
 ) -> Result<u64, DiffError> {
     let stored = pairs.iter().filter(|pair| pair.iter().any(|relation| relation.has_storage()));
     let forks: Vec<_> = stored
         .filter_map(|[here, there]| {
-            Some(ForkPair { here: open_fork(here)?, there: open_fork(there)? })
+            Some(ForkPair {
+                here: open_fork(here)?,
+                there: open_fork(there)?,
+                lag,
+                first_unexplained: INVALID_BLOCK.into(),
+            })
         })
         .collect();
     ForkFiles::allow_random_access_to_all(forks.iter().map(|pair| &pair.there));
@@ -71,6 +83,13 @@ pub(super) fn compare(
                     last_block: Some(run.end - 1),
                     ..of_kind(DifferenceKind::Blocks)
                 })?;
+            }
+            let block = pair.first_unexplained.load(Relaxed);
+            if block != INVALID_BLOCK {
+                input.journal.note(format!(
+                    "Block {block} of {} differs although no later WAL has changed it, so the lag does not explain that. Run check on both sides.",
+                    pair.here.relation.label()
+                ));
             }
             [pair.here.relation, pair.there.relation].into_iter().for_each(report_doubt);
         }
@@ -171,6 +190,14 @@ impl Fold for ForkPair<'_> {
                 && !self.are_alike(here.read(block, faults), there.read(block, &mut other_faults))
             {
                 add_run(&mut runs, block..block + 1);
+                if let Some(lag) = self.lag
+                    && let Block::Sound(page) =
+                        if lag.ahead == 0 { &mut here } else { &mut there }.peek(block)
+                    && page.header.pd_lsn <= lag.positions[0].1
+                    && self.here.relation.is_logged()
+                {
+                    self.first_unexplained.fetch_min(block, Relaxed);
+                }
             }
         }
         other_faults.submit();

@@ -8,6 +8,7 @@ use crate::{
     analysis::overview::ClusterSummary,
     base::types::{BlockNumber, Identity, Lsn},
     cluster::{Relation, RelationKind},
+    datadir::JobError,
 };
 
 /// In what way a relation differs.
@@ -58,6 +59,7 @@ pub struct Difference {
 }
 
 impl Difference {
+    /// A difference with no details yet.
     pub(super) fn new(relation: &Relation, kind: DifferenceKind) -> Self {
         Self {
             relation: relation.identity.clone(),
@@ -88,6 +90,7 @@ pub struct SideSummary {
 }
 
 impl SideSummary {
+    /// What was read of `side`.
     pub(super) fn of(side: &Side) -> Self {
         let cluster = ClusterSummary::of(side.cluster());
         Self { path: side.cluster().location(), lsn: side.position().map(|(_, lsn)| lsn), cluster }
@@ -105,3 +108,16 @@ pub struct DiffSummary {
     pub relations_compared: u64,
     pub differences: u64,
 }
+
+/// Why a comparison stopped.
+#[derive(Debug, thiserror::Error)]
+pub enum DiffError {
+    #[error(transparent)]
+    Job(#[from] JobError),
+    /// A difference could not be printed.
+    #[error(transparent)]
+    Output(std::io::Error),
+}
+
+/// Receives each difference as it is found.
+pub(super) type Report<'a> = dyn FnMut(Difference) -> Result<(), DiffError> + 'a;

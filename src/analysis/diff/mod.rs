@@ -10,27 +10,20 @@ mod pairs;
 mod row_matching;
 mod rows;
 
-use std::{ffi::OsString, io};
+use std::{ffi::OsString, io, sync::Arc};
 
-pub use difference::{DiffSummary, Difference, DifferenceKind, SideSummary};
+pub use difference::{DiffError, DiffSummary, Difference, DifferenceKind, SideSummary};
 
-use self::pairs::{Pair, RelationPair, Side, pair_up};
-use crate::{
-    analysis::rows::tables_to_export, base::types::Count, cluster::Input, datadir::JobError,
+use self::{
+    lag::Lag,
+    pairs::{Pair, RelationPair, Side, pair_up},
 };
-
-/// Why a comparison stopped.
-#[derive(Debug, thiserror::Error)]
-pub enum DiffError {
-    #[error(transparent)]
-    Job(#[from] JobError),
-    /// A difference could not be printed.
-    #[error(transparent)]
-    Output(io::Error),
-}
-
-/// Receives each difference as it is found.
-type Report<'a> = dyn FnMut(Difference) -> Result<(), DiffError> + 'a;
+use crate::{
+    analysis::rows::tables_to_export,
+    base::types::{Count, Fork},
+    cluster::{ForkFiles, Input, Relation, RelationKind, Selected},
+    datadir::JobError,
+};
 
 /// Two open clusters, with the relations to compare.
 pub struct ClusterDiff<'a> {
@@ -71,8 +64,21 @@ impl<'a> ClusterDiff<'a> {
     ) -> Result<DiffSummary, DiffError> {
         let [here, there] = &self.sides;
         let is_same_cluster = here.is_same_cluster(there);
+        let is_filled = |pages: &Arc<Relation>| {
+            ForkFiles::open_without_findings(pages, Fork::Main).is_some_and(|fork| fork.len > 0)
+        };
+        let has_large_objects = self
+            .sides
+            .iter()
+            .any(|side| side.large_object_pages(self.arguments.is_empty()).iter().any(is_filled));
+        let is_sequence =
+            |one: &Selected| one.by_pattern && one.relation.kind == Some(RelationKind::Sequence);
+        if self.compares_rows && here.selection.relations.iter().any(is_sequence) {
+            here.input.journal.note("Sequences were not compared, because a standby or a recovered server has later values than its primary. To compare one, name it.");
+        }
         let relations = self.sides.each_ref().map(|side| match self.compares_rows {
-            true => tables_to_export(&side.selection),
+            true => [tables_to_export(&side.selection), side.large_object_pages(has_large_objects)]
+                .concat(),
             false => side.relations_with_parts(is_same_cluster),
         });
         let mut differences = 0;
@@ -101,12 +107,13 @@ impl<'a> ClusterDiff<'a> {
                 Count(unlogged, "unlogged relation")
             ));
         }
+        let lag = Lag::between(&self.sides).filter(|_| is_same_cluster);
         let relations_compared = match self.compares_rows {
             true => rows::compare(&self.sides, &on_both, self.memory, report)?,
-            false => blocks::compare(&on_both, &here.input, report)?,
+            false => blocks::compare(&on_both, &here.input, lag.as_ref(), report)?,
         };
-        if differences > 0 && is_same_cluster {
-            lag::explain(&self.sides, self.arguments, self.compares_rows);
+        if let Some(lag) = lag.filter(|_| differences > 0) {
+            lag::explain(&self.sides, &lag, self.arguments, self.compares_rows);
         }
         let [here, there] = self.sides();
         Ok(DiffSummary {

@@ -8,7 +8,10 @@ use std::{
 };
 
 use crate::{
-    base::{finding::defect, types::Lsn},
+    base::{
+        finding::defect,
+        types::{Lsn, Oid},
+    },
     cluster::{Cluster, Input, Persistence, Relation, Selection},
     datadir::JobError,
     format::wal::Timeline,
@@ -19,6 +22,8 @@ pub(super) struct Side<'a> {
     pub input: Input<'a>,
     pub selection: Selection,
 }
+
+const PG_LARGEOBJECT: Oid = Oid(2613);
 
 /// A relation here, and the relation with the same name there.
 pub(super) type RelationPair = [Arc<Relation>; 2];
@@ -69,6 +74,7 @@ impl<'a> Side<'a> {
         Ok(sides)
     }
 
+    /// Its cluster.
     pub fn cluster(&self) -> &Cluster {
         self.selection.cluster.as_ref().expect("a selection of all relations has a cluster")
     }
@@ -90,6 +96,12 @@ impl<'a> Side<'a> {
                 .sound_control()
                 .map(|control| (control.checkpoint.this_timeline_id, control.check_point)),
         }
+    }
+
+    /// The `pg_largeobject` of each database, if these are `wanted`.
+    pub fn large_object_pages(&self, wanted: bool) -> Vec<Arc<Relation>> {
+        let all = self.selection.relations.iter().map(|one| &one.relation);
+        all.filter(|one| wanted && one.identity.oid == Some(PG_LARGEOBJECT)).cloned().collect()
     }
 
     /// The selected relations with their partitions and indexes. The catalogs and the names of TOAST

@@ -64,6 +64,7 @@ fn head(rows: &SpillingLog, place: u64) -> io::Result<(u128, u64)> {
 }
 
 impl RowMatcher {
+    /// A matcher without rows, which stays within `memory` bytes.
     pub fn new(memory: u64) -> Self {
         let memory = memory / 8;
         Self {

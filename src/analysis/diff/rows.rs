@@ -8,8 +8,7 @@ use std::{collections::HashMap, io, ops::Range};
 use twox_hash::XxHash3_128;
 
 use super::{
-    DiffError, Report,
-    difference::{Difference, DifferenceKind},
+    difference::{DiffError, Difference, DifferenceKind, Report},
     pairs::{RelationPair, Side},
     row_matching::RowMatcher,
 };

@@ -34,6 +34,16 @@ pub struct TableExport<'a> {
     pub(super) database: Option<&'a Database>,
     /// Whether an error about the table was reported before its rows were read.
     pub(super) has_error: bool,
+    /// The most threads that may read its pages.
+    pub(super) max_threads: usize,
+}
+
+impl TableExport<'_> {
+    /// How many errors have been reported that may concern the table. Other tables may be read at the same time.
+    pub(super) fn errors_reported(&self) -> u64 {
+        let family = self.relation.with_descendants().into_iter();
+        self.relation.journal().errors_about(family.map(|relation| &relation.identity))
+    }
 }
 
 /// The result of exporting one table.

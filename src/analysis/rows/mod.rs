@@ -5,6 +5,7 @@
 //! [`RowFormat`], and reports why rows may be missing.
 
 mod export;
+mod many;
 mod notes;
 mod old_versions;
 mod options;
@@ -16,8 +17,9 @@ mod wal_deletes;
 mod wal_search;
 
 pub use export::{RowsSummary, TableExport};
+pub use many::{len_to_read, run_each};
 pub use old_versions::explain_dropped_table;
 pub use options::{OnDamage, RowsOptions};
-pub use plan::{ExportPlanner, tables_to_export};
+pub use plan::{ExportPlanner, leaf_tables, tables_to_export};
 pub use sink::{OutputRow, RowFormat, RowSink, finding_for_value};
 pub use subtransactions::learn_subtransactions;

@@ -21,25 +21,15 @@ impl TableExport<'_> {
     /// uncertain definition, and a `--carve` that cannot work.
     pub(super) fn report_before_reading(&self, options: &RowsOptions) {
         let (journal, table) = (self.relation.journal(), self.relation.label());
-        for &nth in
-            self.schema.shown.iter().filter(|&&nth| !self.schema.attributes[nth].type_.is_known())
-        {
-            let (name, type_) = (
-                Quoted(&self.schema.attributes[nth].name),
-                Quoted(&self.schema.attributes[nth].type_.name),
-            );
-            let defect = defect!(
-                TypeUnknown,
-                "column {name} has the type {type_}, which pgstrata cannot decode, so its values are written as raw bytes in hex"
-            );
+        for &nth in &self.schema.shown {
+            let column = &self.schema.attributes[nth];
+            let Some(cause) = column.type_.why_unknown() else { continue };
+            let defect = defect!(TypeUnknown, "column {} has {cause}", Quoted(&column.name));
             journal.report(Finding { attnum: Some(nth + 1), ..self.relation.finding(defect) });
         }
-        for attribute in self
-            .schema
-            .attributes
-            .iter()
-            .filter(|attribute| attribute.is_virtual && !attribute.is_dropped)
-        {
+        for attribute in self.schema.attributes.iter().filter(|attribute| {
+            attribute.is_virtual && !attribute.is_dropped && !options.omits_generated
+        }) {
             journal.note(format!(
                 "Column {} of {table} is left out, because a virtual generated column is not stored on disk.",
                 Quoted(&attribute.name)
@@ -64,7 +54,7 @@ impl TableExport<'_> {
     }
 
     /// Reports what applies to the whole export, after all its source tables have been read.
-    /// `errors_before` is the journal's count of errors from before they were read.
+    /// `errors_before` is the count of errors about the table from before they were read.
     pub(super) fn summarize(
         &self,
         mut counts: RowReadCounts,
@@ -83,8 +73,7 @@ impl TableExport<'_> {
                 self.note_pruned_rows(&counts, options);
             }
         }
-        let complete =
-            !self.has_error && self.relation.journal().errors_reported() == errors_before;
+        let complete = !self.has_error && self.errors_reported() == errors_before;
         if options.from_wal && !reached_limit && !matches!(options.wanted, WantedVersions::Visible)
         {
             self.note_wal_search(&counts, complete);
@@ -200,15 +189,14 @@ impl TableExport<'_> {
 
 impl SourceTable {
     /// Reports why rows may be missing, after the table has been read to its end. `counts` must be
-    /// for this table alone. `errors_before` is the journal's count of errors from before its files
-    /// were opened.
+    /// for this table alone. `has_error` tells whether an error about it has been reported.
     pub(super) fn report_missing_rows(
         &self,
         fork: &ForkFiles,
         gaps: &Gaps,
         counts: &RowReadCounts,
         options: &RowsOptions,
-        errors_before: u64,
+        has_error: &dyn Fn() -> bool,
     ) {
         let (table, journal) = (&self.relation, self.relation.journal());
         let missing = gaps.examine(fork, SearchEffort::Full);
@@ -227,7 +215,7 @@ impl SourceTable {
         // If the files may have been changing, their faults were reported only as warnings or
         // notes. The export still needs an error to show that it may be incomplete.
         let caveats = fork.caveats(counts.damaged_pages);
-        if !caveats.is_empty() && journal.errors_reported() == errors_before {
+        if !caveats.is_empty() && !has_error() {
             let finding =
                 table.finding(defect!(RowsMissing, "rows may be missing: {}", caveats.join("; ")));
             journal.report(finding.with_next_step(match table.persistence {

@@ -24,11 +24,21 @@ pub struct RowsOptions {
     pub blocks: Option<BlockRange>,
     /// The names of the columns to print. If empty, all columns are printed.
     pub select: Vec<String>,
+    /// Whether to leave out the columns that a server computes, and does not let COPY fill.
+    pub omits_generated: bool,
     /// The maximum number of rows for each table.
     pub limit: Option<u64>,
     pub on_damage: OnDamage,
     /// Whether an earlier read has reported the damage in the table's pages.
     pub is_second_read: bool,
+}
+
+impl RowsOptions {
+    /// Whether the result has the table's columns, and one version of each row that was live at one moment.
+    pub fn has_own_shape(&self) -> bool {
+        self.select.is_empty()
+            && matches!(self.wanted, WantedVersions::Visible | WantedVersions::AsOf(_))
+    }
 }
 
 impl Default for RowsOptions {
@@ -41,6 +51,7 @@ impl Default for RowsOptions {
             wal: WalRequest::default(),
             blocks: None,
             select: Vec::new(),
+            omits_generated: false,
             limit: None,
             on_damage: OnDamage::Mark,
             is_second_read: false,

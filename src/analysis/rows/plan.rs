@@ -16,7 +16,7 @@ use crate::{
     },
     base::{
         finding::{Severity, defect},
-        types::{Count, Fork, Quoted},
+        types::{Count, Fork, Oid, Quoted},
     },
     cluster::{
         ForkFiles, Input, Persistence, Relation, RelationKind, Selected, Selection,
@@ -64,7 +64,7 @@ pub fn tables_to_export(selection: &Selection) -> Vec<Arc<Relation>> {
 }
 
 /// The leaf partitions of a partitioned table, or else the table itself.
-fn leaf_tables(table: &Arc<Relation>) -> Vec<Arc<Relation>> {
+pub fn leaf_tables(table: &Arc<Relation>) -> Vec<Arc<Relation>> {
     match table.kind {
         Some(RelationKind::PartitionedTable) => {
             let is_partition = |child: &&Arc<Relation>| {
@@ -114,11 +114,10 @@ impl<'a> ExportPlanner<'a> {
             }
             WantedVersions::Visible | WantedVersions::All => None,
         };
-        let errors = input
-            .journal
-            .findings()
-            .into_iter()
-            .filter(|finding| finding.severity == Severity::Error);
+        let errors = input.journal.findings().into_iter().filter(|finding| {
+            finding.severity == Severity::Error
+                && finding.relation.oid.is_none_or(|oid| oid < Oid::FIRST_NORMAL)
+        });
         let damaged = errors.map(|finding| finding.relation.database).collect();
         Ok(Self { selection, options, input, schemas, replacements, damaged })
     }
@@ -164,6 +163,9 @@ impl<'a> ExportPlanner<'a> {
             }
         }
         let mut schema = schemas.of(relation)?;
+        if options.omits_generated {
+            schema.shown.retain(|&nth| !schema.attributes[nth].is_generated);
+        }
         if !options.select.is_empty() {
             schema.shown = options
                 .select
@@ -202,6 +204,7 @@ impl<'a> ExportPlanner<'a> {
             wal: None,
             database,
             has_error: false,
+            max_threads: usize::MAX,
         };
         export.report_before_reading(options);
         if let Some(replacements) = &self.replacements {

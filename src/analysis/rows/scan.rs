@@ -37,7 +37,7 @@ impl TableExport<'_> {
     ) -> Result<RowsSummary, E> {
         let (mut counts, limit) = (RowReadCounts::default(), options.limit.unwrap_or(u64::MAX));
         let journal = self.relation.journal();
-        let errors = journal.errors_reported();
+        let errors = self.errors_reported();
         let forks: Vec<_> = self
             .sources
             .iter()
@@ -48,7 +48,7 @@ impl TableExport<'_> {
         let flow = forks.iter().try_for_each(|(source, fork)| {
             let (mut findings, mut gaps) = (Findings::default(), Gaps::new(&source.relation));
             let mut source_counts = RowReadCounts::default();
-            let threads = fork.reader_threads();
+            let threads = fork.reader_threads().min(self.max_threads);
             let work = |pieces: &mut dyn Iterator<Item = _>| {
                 source.read_pieces(fork, pieces, RowSink::new(&spares), options, format, progress)
             };
@@ -75,7 +75,8 @@ impl TableExport<'_> {
             }
             journal.report_all(findings);
             if flow.is_continue() {
-                source.report_missing_rows(fork, &gaps, &source_counts, options, errors);
+                let has_error = &|| self.errors_reported() > errors;
+                source.report_missing_rows(fork, &gaps, &source_counts, options, has_error);
             }
             flow
         });

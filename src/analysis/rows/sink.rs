@@ -112,6 +112,7 @@ impl<F: RowFormat> RowWriter<'_, F> {
         if !self.values.defects.is_empty() {
             self.report(version, block, faults);
         }
+        self.sink.info().counts.damaged_rows += u64::from(self.values.has_unread);
         if self.values.has_unread && self.options.on_damage == OnDamage::Skip {
             return false;
         }

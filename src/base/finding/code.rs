@@ -99,7 +99,7 @@ codes! {
     RowMalformed, "row_malformed", Error, RESTORE_PAGE;
     ToastChunkMissing, "toast_chunk_missing", Error, "Take the value from a backup or a standby.";
     ToastChunkInvalid, "toast_chunk_invalid", Error, "Take the value from a backup or a standby.";
-    TypeUnknown, "type_unknown", Error, "Only a server that has this type can print its values. The other columns are correct. Use --select to export only the other columns.";
+    TypeUnknown, "type_unknown", Error, "Only a server that has this type can print its values. The other columns are correct. `rows --select` exports only the other columns.";
     TextUnconverted, "text_unconverted", Error, "If you know the text's true encoding, name it with --encoding.";
     TableLeftOut, "table_left_out", Error, "Restore the table's files and its catalog rows from a backup or a standby. If this is a partial copy, copy them too.";
     RowStateUnknown, "row_state_unknown", Error, "Whether a transaction committed is recorded in pg_xact, pg_multixact, pg_twophase and the WAL (on zheap, also in undo). Copy or restore these files, and do not run VACUUM until then.";

@@ -1,7 +1,7 @@
 //! The findings and notes of one run, collected from all threads.
 
 use std::{
-    collections::BTreeSet,
+    collections::{BTreeMap, BTreeSet},
     sync::{
         Mutex, OnceLock,
         atomic::{AtomicU64, Ordering::Relaxed},
@@ -9,7 +9,16 @@ use std::{
 };
 
 use super::{Finding, Severity, code::SuggestedCommand};
-use crate::base::{sort::Sort, types::printable};
+use crate::base::{
+    sort::Sort,
+    types::{Identity, Oid, printable},
+};
+
+type RelationKey = (Option<String>, Oid);
+
+fn key_of(relation: &Identity) -> Option<RelationKey> {
+    Some((relation.database.clone(), relation.oid?))
+}
 
 /// Collects what a run reports besides its data: findings, and notes about what it left out.
 #[derive(Debug, Default)]
@@ -17,6 +26,8 @@ pub struct Journal {
     findings: Mutex<Vec<Finding>>,
     notes: Mutex<BTreeSet<String>>,
     errors: AtomicU64,
+    /// The number of errors about each relation, by its database and its OID. Without an OID, they are about any.
+    errors_by_relation: Mutex<BTreeMap<Option<RelationKey>, u64>>,
     /// The options that name the input, such as `-D PATH`.
     input_options: OnceLock<Vec<String>>,
 }
@@ -32,7 +43,14 @@ impl Journal {
     /// Calls [`Self::report`] for each finding.
     pub fn report_all(&self, findings: impl IntoIterator<Item = Finding>) {
         for mut finding in findings {
-            self.errors.fetch_add((finding.severity == Severity::Error).into(), Relaxed);
+            if finding.severity == Severity::Error {
+                self.errors.fetch_add(1, Relaxed);
+                let mut counts = self
+                    .errors_by_relation
+                    .lock()
+                    .expect("no thread panics while it holds the lock");
+                *counts.entry(key_of(&finding.relation)).or_default() += 1;
+            }
             self.suggest_command(&mut finding);
             self.findings.lock().expect("no thread panics while it holds the lock").push(finding);
         }
@@ -42,6 +60,18 @@ impl Journal {
     /// learn whether it reported an error.
     pub fn errors_reported(&self) -> u64 {
         self.errors.load(Relaxed)
+    }
+
+    /// Like [`Self::errors_reported`], but leaves out the errors that are about other relations.
+    pub fn errors_about<'a>(&self, relations: impl Iterator<Item = &'a Identity>) -> u64 {
+        let counts =
+            self.errors_by_relation.lock().expect("no thread panics while it holds the lock");
+        relations
+            .filter_map(key_of)
+            .map(Some)
+            .chain([None])
+            .filter_map(|key| counts.get(&key))
+            .sum()
     }
 
     /// Sets the options that name the input in suggested commands, such as `-D PATH`. Only the

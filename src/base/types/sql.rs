@@ -16,6 +16,20 @@ pub fn literal(text: &str) -> String {
     format!("{prefix}'{}'", escaped(text, "\\u").replace('\'', "''"))
 }
 
+/// A string literal for a statement or for a function's source. It keeps the lines and the quotes as they are,
+/// unless the text has other control characters.
+pub fn block_literal(text: &str) -> String {
+    if text.contains(|c| is_unsafe_for_terminal(c) && c != '\n' && c != '\t') {
+        return literal(text);
+    }
+    let mut tags = (0..).map(|nth| if nth == 0 { "$$".into() } else { format!("$q{nth}$") });
+    // The text's last character could be the start of the closing tag.
+    let tag = tags
+        .find(|tag| format!("{text}{tag}").find(tag) == Some(text.len()))
+        .expect("a text has only some of the tags");
+    format!("{tag}{text}{tag}")
+}
+
 /// Doubles backslashes, and writes each unsafe character as `escape_prefix` and four hex digits.
 fn escaped(text: &str, escape_prefix: &str) -> String {
     let escape = |c| match c {

@@ -14,7 +14,7 @@ use super::{
     lookups::{self, ConstraintUse, ConstraintUses, OptionsOfColumns},
     relations::RelationRows,
     rows::CatalogRow,
-    scan::{CatalogRows, Certainty, Completeness, missing_catalog_finding},
+    scan::{CatalogRows, Completeness, missing_catalog_finding},
 };
 use crate::{
     base::{
@@ -40,12 +40,14 @@ pub struct Database {
     /// Whether a catalog that names or links its relations is damaged.
     pub has_damaged_catalog: bool,
     pub(super) folders: Vec<Arc<RelationFolder>>,
-    /// The catalogs in [`Catalog::IN_DATABASE`]. Their files may be missing.
+    /// The catalogs in [`Catalog::IN_DATABASE`], `pg_authid` and `pg_database`. Their files may be missing.
     catalogs: Vec<Relation>,
     /// The rows of `pg_collation` and of `pg_opclass`, in order of OID, once they are needed.
     pub(super) key_catalogs: (OnceLock<Vec<CollationRow>>, OnceLock<Vec<OpclassRow>>),
     /// The rows of `pg_amproc`, once they are needed. `None` unless it could be read whole.
     pub(super) support_functions: OnceLock<Option<Vec<SupportRow>>>,
+    /// The extension that each type belongs to, once that is needed.
+    pub(super) extensions_of_types: OnceLock<foldhash::HashMap<Oid, String>>,
     constraint_uses: OnceLock<Option<ConstraintUses>>,
     column_options: OnceLock<Option<OptionsOfColumns>>,
 }
@@ -93,6 +95,7 @@ impl Database {
             catalogs: Vec::new(),
             key_catalogs: Default::default(),
             support_functions: OnceLock::new(),
+            extensions_of_types: OnceLock::new(),
             constraint_uses: Some(listed.constraint_uses()).into(),
             column_options: Some(listed.column_options()).into(),
         }
@@ -103,6 +106,9 @@ impl Database {
         let mut folders: Vec<_> = files.folders.values().cloned().collect();
         folders.order_by(|a, b| a.path.cmp(&b.path));
         let catalog = |catalog| files.catalog(catalog, Some(&rows.classes));
+        let Cluster { shared, storage, logs, .. } = files.cluster;
+        let shared =
+            [Catalog::AUTHID, Catalog::DATABASE].map(|one| shared.catalog(storage, logs, one));
         let database = Self {
             entry: Some(files.entry.clone()),
             // The name of a temporary table's file depends on the name of its schema.
@@ -112,9 +118,10 @@ impl Database {
             has_damaged_catalog: rows.completeness() == Completeness::Damaged,
             relations,
             folders,
-            catalogs: Catalog::IN_DATABASE.map(catalog).into(),
+            catalogs: Catalog::IN_DATABASE.map(catalog).into_iter().chain(shared).collect(),
             key_catalogs: Default::default(),
             support_functions: OnceLock::new(),
+            extensions_of_types: OnceLock::new(),
             constraint_uses: OnceLock::new(),
             column_options: OnceLock::new(),
         };
@@ -134,6 +141,7 @@ impl Database {
             catalogs: Vec::new(),
             key_catalogs: Default::default(),
             support_functions: OnceLock::new(),
+            extensions_of_types: OnceLock::new(),
             constraint_uses: OnceLock::new(),
             column_options: OnceLock::new(),
         };
@@ -170,7 +178,7 @@ impl Database {
         (found.identity.oid == Some(oid)).then_some(found)
     }
 
-    /// One of [`Catalog::IN_DATABASE`], whose file may be missing. `None` for the shared catalogs.
+    /// A catalog, whose file may be missing. `None` for the shared catalogs.
     pub fn catalog(&self, catalog: Catalog) -> Option<&Relation> {
         self.catalogs.iter().find(|relation| relation.identity.oid == Some(catalog.oid))
     }
@@ -184,20 +192,21 @@ impl Database {
     }
 
     /// The current rows of a catalog that are wanted. There are none if its file is missing.
-    fn rows_with_certainty<R: CatalogRow>(
+    pub(super) fn rows_where<R: CatalogRow>(
         &self,
         catalog: Catalog,
         is_wanted: impl Fn(&R) -> bool,
-    ) -> impl Iterator<Item = (R, Certainty)> {
+    ) -> CatalogRows<R> {
         let read = |catalog: &Relation| {
             Some(CatalogRows::read_where(catalog, catalog.storage.dialect?, is_wanted))
         };
-        self.catalog(catalog).and_then(read).into_iter().flat_map(|rows| rows.current)
+        let absent = CatalogRows { current: Vec::new(), completeness: Completeness::Absent };
+        self.catalog(catalog).and_then(read).unwrap_or(absent)
     }
 
     /// The current rows of a catalog, in order of their keys.
     pub(super) fn rows<R: CatalogRow>(&self, catalog: Catalog) -> impl Iterator<Item = R> {
-        self.rows_with_certainty(catalog, |_| true).map(|(row, _)| row)
+        self.rows_where(catalog, |_| true).current.into_iter().map(|(row, _)| row)
     }
 
     /// The user columns of each relation in `wanted`, in order. If a column's row in `pg_attribute`
@@ -205,7 +214,7 @@ impl Database {
     pub fn columns(&self, wanted: &HashSet<Oid>) -> HashMap<Oid, Vec<Column>> {
         let is_wanted = |column: &Column| column.attnum > 0 && wanted.contains(&column.attrelid);
         let mut all = HashMap::<_, Vec<Column>>::new();
-        for (column, certainty) in self.rows_with_certainty(Catalog::ATTRIBUTE, is_wanted) {
+        for (column, certainty) in self.rows_where(Catalog::ATTRIBUTE, is_wanted).current {
             let columns = all.entry(column.attrelid).or_default();
             if column.attnum as usize == columns.len() + 1 {
                 columns.push(Column { is_undecided: certainty.is_undecided(), ..column });

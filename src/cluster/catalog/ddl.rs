@@ -12,8 +12,8 @@ use super::{
     Catalog, Column,
     edit::CatalogEdit,
     rows::{CatalogRow, ClassRow, NamedRow},
+    type_catalogs::TypeCatalogs,
     type_rows::{EnumRow, TypeRow},
-    types::TypeCatalogs,
 };
 use crate::{
     base::{
@@ -26,10 +26,10 @@ use crate::{
     datum::{Columns, Encoding},
 };
 
-const PG_PROC: Oid = Oid(1255);
+const PG_PROC: Oid = Catalog::PROC.oid;
 const PG_CONSTRAINT: Oid = Oid(2606);
 const PG_TRIGGER: Oid = Oid(2620);
-const PG_EXTENSION: Oid = Oid(3079);
+const PG_EXTENSION: Oid = Catalog::EXTENSION.oid;
 
 /// The catalogs that are followed only to name what is created and dropped.
 pub(super) const OTHER_CATALOGS: [Oid; 4] = [PG_PROC, PG_CONSTRAINT, PG_TRIGGER, PG_EXTENSION];

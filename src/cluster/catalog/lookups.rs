@@ -30,10 +30,10 @@ pub struct ConstraintUse {
 pub type ConstraintUses = HashMap<Oid, ConstraintUse>;
 
 /// A row of `pg_depend`: the catalog and the OID of an object, and of the object that it needs.
-struct Dependency {
-    object: (Oid, Oid),
-    needed: (Oid, Oid),
-    deptype: u8,
+pub(super) struct Dependency {
+    pub object: (Oid, Oid),
+    pub needed: (Oid, Oid),
+    pub deptype: u8,
 }
 
 impl CatalogRow for Dependency {

@@ -16,7 +16,9 @@ pub(super) mod index_row;
 mod key_ordering;
 mod lookups;
 mod mapped;
+mod named_objects;
 mod names;
+mod object_names;
 mod operator_classes;
 mod relations;
 mod rewritten;
@@ -27,6 +29,7 @@ mod shared;
 mod strays;
 mod table_definition;
 mod tracked;
+mod type_catalogs;
 mod type_rows;
 mod types;
 

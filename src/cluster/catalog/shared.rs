@@ -95,7 +95,27 @@ pub struct SharedCatalogs {
     pub knows_every_database: bool,
 }
 
+fn open_shared(
+    (global, filenode_map): (&RelationFolder, &FilenodeMap),
+    storage: &Arc<Storage>,
+    logs: &Arc<Logs>,
+    catalog: Catalog,
+) -> Relation {
+    let filenode_of = |oid| filenode_map.get(&oid).copied().unwrap_or(oid);
+    with_rewritten(global.catalog(storage, logs, None, catalog, filenode_of), catalog, "global")
+}
+
 impl SharedCatalogs {
+    /// The files of a shared catalog, which may be missing.
+    pub(super) fn catalog(
+        &self,
+        storage: &Arc<Storage>,
+        logs: &Arc<Logs>,
+        catalog: Catalog,
+    ) -> Relation {
+        open_shared((&self.global, &self.filenode_map), storage, logs, catalog)
+    }
+
     /// Whether `global` has the file of the shared catalog with this OID.
     pub fn has_file_of(&self, catalog: Oid) -> bool {
         let filenode = self.filenode_map.get(&catalog).copied().unwrap_or(catalog);
@@ -107,10 +127,8 @@ impl SharedCatalogs {
     pub fn read(storage: &Arc<Storage>, logs: &Arc<Logs>, dialect: Dialect) -> Self {
         let global = RelationFolder::list_or_empty(storage, "global".into());
         let (filenode_map, has_filenode_map) = read_filenode_map(&global, storage, logs, dialect);
-        let filenode_of = |oid| filenode_map.get(&oid).copied().unwrap_or(oid);
-        let [pg_database, pg_tablespace] = [Catalog::DATABASE, Catalog::TABLESPACE].map(|name| {
-            with_rewritten(global.catalog(storage, logs, None, name, filenode_of), name, "global")
-        });
+        let [pg_database, pg_tablespace] = [Catalog::DATABASE, Catalog::TABLESPACE]
+            .map(|name| open_shared((&global, &filenode_map), storage, logs, name));
         let tablespaces = read_tablespaces(
             &*storage.source,
             dialect,

@@ -1,6 +1,6 @@
 //! One database's catalogs as they change, row by row.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use foldhash::HashMap;
 
@@ -9,18 +9,21 @@ use super::{
     ddl::{DdlChange, OTHER_CATALOGS, PendingDdl, RelationSnapshot},
     edit::CatalogEdit,
     index_row::IndexRow,
+    named_objects::{NamedObject, NamedObjects},
     relations::ZHEAP_AM,
     rows::{CatalogRow, ClassRow, InheritsRow, NamedRow},
+    type_catalogs::TypeCatalogs,
     type_rows::{EnumRow, RangeRow, TypeRow},
-    types::{TypeCatalogs, TypeSource},
+    types::TypeSource,
 };
 use crate::{
     base::{
         finding::Defect,
         types::{Identity, Locator, Lsn, Oid},
     },
-    cluster::{DatabaseEntry, Engine, Relation, RelationKind},
+    cluster::{Cluster, DatabaseEntry, Engine, Relation, RelationKind},
     datum::Encoding,
+    recovery::WalPast,
 };
 
 const TRACKED: [Catalog; 8] = [
@@ -41,6 +44,8 @@ pub enum FileRole {
     Table(Oid),
     /// The rows of a catalog that [`TrackedDatabase::apply`] needs.
     Catalog(Oid),
+    /// The rows of a catalog that has only names for values.
+    Names,
     /// The rows of another catalog, of a TOAST table, or of a table that is being rewritten.
     Other,
 }
@@ -67,11 +72,15 @@ pub struct TrackedDatabase {
     /// By tablespace and filenode. The tablespace is zero where it is the database's default.
     files: HashMap<(Oid, Oid), Oid>,
     pending: PendingDdl,
+    past: Arc<WalPast>,
+    /// The moment at which the catalogs that are not tracked are read, and their database once it is
+    /// needed. Few tables need it: those with a type of an extension, or with a type such as `regproc`.
+    untracked: (Lsn, OnceLock<Option<Database>>),
 }
 
 impl TrackedDatabase {
-    /// Reads the catalogs of `database`. `None` for the shared catalogs.
-    pub fn read(database: &Database) -> Option<Self> {
+    /// Reads the catalogs of `database`, which is at `moment` of `past`. `None` for the shared catalogs.
+    pub fn read(database: &Database, past: &Arc<WalPast>, moment: Lsn) -> Option<Self> {
         let mut tracked = Self {
             entry: database.entry.clone()?,
             version: 0,
@@ -85,6 +94,8 @@ impl TrackedDatabase {
             parents: HashMap::default(),
             files: HashMap::default(),
             pending: PendingDdl::default(),
+            past: past.clone(),
+            untracked: (moment, OnceLock::new()),
         };
         database.rows(Catalog::CLASS).for_each(|class| tracked.add_class(class));
         // Only the relation map has the files of some catalogs.
@@ -117,8 +128,17 @@ impl TrackedDatabase {
         Some(match self.classes.get(&oid) {
             Some(class) if oid >= Oid::FIRST_NORMAL && is_table(class) => FileRole::Table(oid),
             _ if catalogs.any(|catalog| catalog == oid) => FileRole::Catalog(oid),
+            _ if Catalog::FOR_NAMES.iter().any(|catalog| catalog.oid == oid) => FileRole::Names,
             _ => FileRole::Other,
         })
+    }
+
+    /// Says that the transaction that ends at `moment` has changed a catalog that has names for values.
+    pub fn forget_names(&mut self, moment: Lsn) {
+        if self.untracked.0 != moment {
+            self.version += u64::from(self.untracked.1.take().is_some());
+            self.untracked.0 = moment;
+        }
     }
 
     /// The file that a relation has now.
@@ -337,5 +357,22 @@ impl TypeSource for TrackedDatabase {
 
     fn shape(&self, relation: Oid) -> Option<(usize, RelationKind)> {
         self.classes.get(&relation).map(|class| (class.relnatts.into(), class.relkind))
+    }
+
+    fn database(&self) -> Option<&Database> {
+        let open = || {
+            let cluster = Cluster::in_past(&self.past, self.untracked.0, &Arc::default()).ok()?;
+            Database::read_all(&cluster, &[cluster.database(self.entry.oid)?]).into_iter().next()
+        };
+        self.untracked.1.get_or_init(open).as_ref()
+    }
+
+    fn objects(&self, catalog: Catalog) -> NamedObjects {
+        if catalog.oid != Catalog::CLASS.oid {
+            return self.database().map(|own| own.named_objects(catalog)).unwrap_or_default();
+        }
+        let object =
+            |class: &ClassRow| NamedObject::plain(class.oid, &class.relname, class.relnamespace);
+        NamedObjects { all: self.classes.values().map(object).collect(), is_complete: true }
     }
 }

@@ -3,61 +3,28 @@
 
 use std::{
     cell::{OnceCell, RefCell},
-    cmp::Ordering,
     collections::{HashMap, HashSet},
     sync::Arc,
 };
 
 use super::{
     Catalog, Column, Database,
-    folder::prefetch_catalogs,
-    rows::{CatalogRow, NamedRow},
-    type_rows::{EnumRow, RangeRow, TypeRow},
+    named_objects::NamedObjects,
+    object_names::{NameStyle, ObjectNamer, reference_of},
+    rows::CatalogRow,
+    type_catalogs::TypeCatalogs,
+    type_rows::TypeRow,
 };
 use crate::{
-    base::{sort::Sort, types::Oid},
+    base::types::Oid,
     cluster::RelationKind,
-    datum::{Attribute, Encoding, Type, TypeForm, TypeStorage, built_in},
+    datum::{Attribute, Encoding, Type, TypeForm, TypeStorage, built_in, extension_types},
 };
+
+const ANYARRAY: Oid = Oid(2277);
 
 /// A type that is nested deeper is treated as unknown. That ends a cycle in a damaged catalog.
 const MAX_NESTING: usize = 64;
-
-/// The current rows of the catalogs that describe types.
-pub(super) struct TypeCatalogs {
-    pub types: HashMap<Oid, TypeRow>,
-    /// Sorted by type, and then by `enumsortorder`.
-    pub labels: Vec<EnumRow>,
-    pub ranges: Vec<RangeRow>,
-    pub namespaces: HashMap<Oid, Vec<u8>>,
-}
-
-impl TypeCatalogs {
-    /// Reads the catalogs of types, and the names of the schemas.
-    pub fn read(database: &Database) -> Self {
-        let needed = [Catalog::TYPE, Catalog::ENUM, Catalog::RANGE];
-        prefetch_catalogs(needed.into_iter().filter_map(|catalog| database.catalog(catalog)));
-        let mut labels: Vec<EnumRow> = database.rows(Catalog::ENUM).collect();
-        labels.order_by(label_order);
-        let namespaces = database.rows(Catalog::NAMESPACE).map(|row: NamedRow| (row.oid, row.name));
-        Self {
-            types: database.rows(Catalog::TYPE).map(|row: TypeRow| (row.key(), row)).collect(),
-            labels,
-            ranges: database.rows(Catalog::RANGE).collect(),
-            namespaces: namespaces.collect(),
-        }
-    }
-
-    /// Adds a value to its enum type.
-    pub fn add_label(&mut self, label: EnumRow) {
-        let place = self.labels.partition_point(|other| label_order(other, &label).is_lt());
-        self.labels.insert(place, label);
-    }
-}
-
-fn label_order(a: &EnumRow, b: &EnumRow) -> Ordering {
-    a.enumtypid.cmp(&b.enumtypid).then(a.enumsortorder.total_cmp(&b.enumsortorder))
-}
 
 /// The catalogs in which a [`TypeResolver`] looks things up.
 pub(super) trait TypeSource {
@@ -68,6 +35,17 @@ pub(super) trait TypeSource {
 
     /// A relation's `relnatts` and `relkind`.
     fn shape(&self, relation: Oid) -> Option<(usize, RelationKind)>;
+
+    /// Says that the columns of most relations will be asked for.
+    fn expect_all_columns(&self) {}
+
+    /// The database in which to read the other catalogs. `None` if it cannot be opened.
+    fn database(&self) -> Option<&Database>;
+
+    /// The objects in a catalog.
+    fn objects(&self, catalog: Catalog) -> NamedObjects {
+        self.database().map(|database| database.named_objects(catalog)).unwrap_or_default()
+    }
 }
 
 /// Reads a database's catalogs only when they are needed.
@@ -100,6 +78,17 @@ impl TypeSource for LazyTypes<'_> {
     fn shape(&self, relation: Oid) -> Option<(usize, RelationKind)> {
         self.database.relation(relation).and_then(|relation| relation.natts.zip(relation.kind))
     }
+
+    fn expect_all_columns(&self) {
+        let oids = self.database.relations.iter().filter_map(|relation| relation.identity.oid);
+        let (wanted, mut columns) = (oids.collect::<HashSet<_>>(), self.columns.borrow_mut());
+        columns.extend(wanted.iter().map(|&oid| (oid, Vec::new())));
+        columns.extend(self.database.columns(&wanted));
+    }
+
+    fn database(&self) -> Option<&Database> {
+        Some(self.database)
+    }
 }
 
 impl Database {
@@ -113,6 +102,15 @@ impl Database {
         let mut resolver = TypeResolver::new(&source, self.encoding());
         wanted.iter().filter_map(|&oid| Some((oid, resolver.attributes(oid, 0)?))).collect()
     }
+
+    /// The types with these OIDs. A type that `pg_type` lacks is unknown, and has its OID as its name.
+    pub fn types(&self, wanted: impl Iterator<Item = Oid>) -> HashMap<Oid, Arc<Type>> {
+        let source =
+            LazyTypes { database: self, catalogs: OnceCell::new(), columns: RefCell::default() };
+        source.expect_all_columns();
+        let mut resolver = TypeResolver::new(&source, self.encoding());
+        wanted.map(|oid| (oid, resolver.resolve(oid, 0))).collect()
+    }
 }
 
 /// Turns the OIDs of types into [`Type`]s.
@@ -120,12 +118,14 @@ pub(super) struct TypeResolver<'a> {
     source: &'a dyn TypeSource,
     encoding: Encoding,
     resolved: HashMap<Oid, Arc<Type>>,
+    /// Whether it is resolving the types that an `anyarray` may hold.
+    is_in_any_array: bool,
 }
 
 impl<'a> TypeResolver<'a> {
     /// A resolver that has no type yet. `encoding` is the database's.
     pub fn new(source: &'a dyn TypeSource, encoding: Encoding) -> Self {
-        Self { source, encoding, resolved: HashMap::new() }
+        Self { source, encoding, resolved: HashMap::new(), is_in_any_array: false }
     }
 
     fn catalogs(&self) -> &'a TypeCatalogs {
@@ -143,6 +143,7 @@ impl<'a> TypeResolver<'a> {
             is_not_null: column.attnotnull,
             is_dropped: column.attisdropped,
             is_virtual: column.attgenerated == b'v',
+            is_generated: column.attgenerated != 0,
             missing: column.attmissingval,
             is_undecided: column.is_undecided,
         };
@@ -155,28 +156,69 @@ impl<'a> TypeResolver<'a> {
         }
         let row = oid.valid().and_then(|oid| self.catalogs().types.get(&oid));
         let schema = row.and_then(|row| self.catalogs().namespaces.get(&row.typnamespace));
-        let type_ = Arc::new(Type {
+        let name = row.map_or_else(|| oid.to_string(), |row| self.encoding.decode(&row.named.name));
+        let form = row.filter(|_| depth < MAX_NESTING).and_then(|row| self.form(row, depth + 1));
+        let mut type_ = Type {
             schema: schema.map(|name| self.encoding.decode(name)),
-            name: row.map_or_else(|| oid.to_string(), |row| self.encoding.decode(&row.named.name)),
+            name,
+            extension: None,
             storage: row.map_or(TypeStorage::varlena(4), |row| row.storage),
-            form: row
-                .filter(|_| depth < MAX_NESTING)
-                .and_then(|row| self.form(row, depth + 1))
-                .unwrap_or(TypeForm::Unknown),
-        });
-        self.resolved.insert(oid, type_.clone());
-        type_
+            form: form.unwrap_or(TypeForm::Unknown),
+        };
+        // An extension's own domain or composite type cannot be made again with bytes in it.
+        if oid >= Oid::FIRST_NORMAL
+            && !matches!(type_.form, TypeForm::Array(_))
+            && type_.undecoded_part().is_some()
+            && let Some(extension) =
+                self.source.database().and_then(|own| own.extension_of_type(oid))
+        {
+            type_.form =
+                extension_types::form_of(extension, &type_.name).unwrap_or(TypeForm::Unknown);
+            type_.extension = Some(extension.into());
+        }
+        self.resolved.entry(oid).insert_entry(Arc::new(type_)).get().clone()
     }
 
-    fn resolve_known(&mut self, oid: Oid, depth: usize) -> Option<Arc<Type>> {
-        Some(self.resolve(oid, depth)).filter(|type_| type_.is_known())
+    /// A type within another. `None` if it is not even known how its values are stored.
+    fn resolve_part(&mut self, oid: Oid, depth: usize) -> Option<Arc<Type>> {
+        let has_storage =
+            self.catalogs().types.contains_key(&oid) || built_in::by_oid(oid).is_some();
+        has_storage.then(|| self.resolve(oid, depth))
+    }
+
+    /// The form of a type whose values refer to objects in a catalog.
+    fn reference_form(
+        &self,
+        reference @ (catalog, style): (Catalog, NameStyle),
+    ) -> Option<TypeForm> {
+        let (catalogs, dialect) = (self.catalogs(), self.catalogs().dialect?);
+        let namer = ObjectNamer { catalogs, dialect, encoding: self.encoding };
+        let names = namer.names(reference, || self.source.objects(catalog));
+        Some(if style == NameStyle::Grantee {
+            TypeForm::AclItem(names)
+        } else {
+            TypeForm::ObjectName(names)
+        })
+    }
+
+    /// The form of `anyarray`. Its elements may be rows of a catalog that has such a column itself.
+    fn any_array_form(&self) -> Option<TypeForm> {
+        if self.is_in_any_array {
+            return None;
+        }
+        self.source.expect_all_columns();
+        let mut inner = Self { resolved: HashMap::new(), is_in_any_array: true, ..*self };
+        let oids = self.catalogs().types.keys();
+        Some(TypeForm::AnyArray(oids.map(|&oid| (oid, inner.resolve(oid, 0))).collect()))
     }
 
     fn form(&mut self, row: &TypeRow, depth: usize) -> Option<TypeForm> {
         let (oid, TypeCatalogs { types, labels, ranges, .. }) = (row.key(), self.catalogs());
         Some(match row.typtype {
+            _ if let Some(reference) = reference_of(oid) => self.reference_form(reference)?,
+            _ if oid == ANYARRAY => self.any_array_form()?,
             b'd' => TypeForm::Domain {
-                base: self.resolve_known(row.typbasetype, depth)?,
+                base: self.resolve_part(row.typbasetype, depth)?,
                 typmod: row.typtypmod,
             },
             b'e' => {
@@ -191,27 +233,28 @@ impl<'a> TypeResolver<'a> {
                 let multirange =
                     multirange.map(|multirange| self.encoding.decode(&multirange.named.name));
                 TypeForm::Range {
-                    subtype: self.resolve_known(range.rngsubtype, depth)?,
+                    // Bounds that are bytes would not be in order.
+                    subtype: Some(self.resolve(range.rngsubtype, depth))
+                        .filter(|subtype| subtype.undecoded_part().is_none())?,
                     multirange,
                 }
             }
-            b'm' => TypeForm::Multirange(self.resolve_known(
-                ranges.iter().find(|range| range.rngmultitypid == Some(oid))?.rngtypid,
-                depth,
-            )?),
+            b'm' => {
+                let range = ranges.iter().find(|range| range.rngmultitypid == Some(oid))?;
+                let range = self.resolve(range.rngtypid, depth);
+                range.undecoded_part().is_none().then_some(TypeForm::Multirange(range))?
+            }
             b'c' => {
                 let (natts, kind) = self.source.shape(row.typrelid)?;
                 let fields = self.attributes(row.typrelid, depth).unwrap_or_default();
-                let is_known = natts == fields.len()
-                    && fields.iter().all(|field| field.is_dropped || field.type_.is_known());
-                is_known.then_some(TypeForm::Composite {
+                (natts == fields.len()).then_some(TypeForm::Composite {
                     fields,
                     is_table: kind != RelationKind::CompositeType,
                 })?
             }
             // Some types, such as `point`, have a `typelem` but are not arrays.
             _ if types.get(&row.typelem)?.typarray == oid => {
-                TypeForm::Array(self.resolve_known(row.typelem, depth)?)
+                TypeForm::Array(self.resolve_part(row.typelem, depth)?)
             }
             _ => return None,
         })

@@ -11,7 +11,7 @@ use std::{
 pub use super::layout::is_data_directory;
 use super::{JobError, TablespaceMapping, backup, layout::holds_databases};
 use crate::{
-    base::sort::Sort,
+    base::{finding::quote_for_shell, sort::Sort},
     format,
     source::{
         Archive, ArchiveError, Directory, MountedSource, PatchedSource, Source, SourceOptions,
@@ -136,10 +136,19 @@ pub fn enclosing(file: &Path) -> Option<(PathBuf, String)> {
 
 /// Suggests data directories above or below a folder that is not one.
 fn advise(wrong: &Path) -> String {
+    let has = |names: [&str; 2]| names.iter().all(|name| wrong.join(name).is_dir());
+    if has(["archive", "backup"]) {
+        return "It looks like a pgBackRest repository, but no stanza in it has backup.info or backup.info.copy. Put one of these files back.".into();
+    } else if has(["base", "wals"]) {
+        return "It looks like the folder of a Barman server that has no backup yet.".into();
+    }
     let above = fs::canonicalize(wrong).ok().and_then(|path| Some(enclosing(&path)?.0));
     let found: Vec<_> = above.into_iter().chain(search_below(wrong)).take(5).collect();
     if !found.is_empty() {
-        let options: Vec<_> = found.iter().map(|path| format!("-D {}", path.display())).collect();
+        let options: Vec<_> = found
+            .iter()
+            .map(|path| format!("-D {}", quote_for_shell(&path.display().to_string())))
+            .collect();
         return format!("Try {}", options.join(", or "));
     }
     "Use the folder that `SHOW data_directory` names, or a tar of it.".into()

@@ -1,9 +1,12 @@
 //! The files that a manifest or a repository promises, and whether they are as promised.
 
-use std::{collections::BTreeSet, io, sync::Arc};
+use std::{collections::BTreeSet, io, ops::Range, sync::Arc};
 
 use crate::{
-    base::finding::{Defect, Finding, defect},
+    base::{
+        finding::{Defect, Finding, defect},
+        parallel,
+    },
     datadir::JobError,
     format::{
         backup::{
@@ -13,11 +16,16 @@ use crate::{
         decode::leaf_at,
         wal::file_name::WalSegmentName,
     },
-    source::{Decompressed, ReadAt, Source},
+    source::{Decompressed, ReadAt, ReadCrcs, Source},
 };
 
 /// Room for millions of files.
 pub(super) const MAX_MANIFEST_LEN: u64 = 1 << 30;
+
+const BUFFER_LEN: u64 = 256 << 10;
+
+/// How much of a file one thread reads for its CRC.
+const PIECE_LEN: u64 = 32 << 20;
 
 /// Some bytes with a known length or checksum.
 pub struct ListedFile {
@@ -160,8 +168,19 @@ impl ListedFile {
         self.source.stat(&self.path).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
     }
 
-    /// Reads the bytes through `buffer`, and tells `advance` of each read. It stops early if that returns false.
-    pub fn verify(&self, buffer: &mut [u8], advance: &dyn Fn(u64) -> bool) -> Result<(), Defect> {
+    /// For a large file with a CRC, makes the other reads of the file count towards [`Self::verify`].
+    pub fn keep_crcs(&self) -> Option<Arc<ReadCrcs>> {
+        let has_crc = self.checksum.as_ref()?.kind == HashKind::Crc32c;
+        (has_crc && self.len? > BUFFER_LEN).then(|| self.source.keep_crcs(&self.path))?
+    }
+
+    /// Reads the bytes that `crcs` lacks, and tells `advance` of each read. It stops early if that returns
+    /// false.
+    pub fn verify(
+        &self,
+        crcs: Option<Arc<ReadCrcs>>,
+        advance: &(dyn Fn(u64) -> bool + Sync),
+    ) -> Result<(), Defect> {
         let unreadable = |error: io::Error| match Defect::from_io(&error) {
             defect if defect.code().is_access_failure() => defect,
             _ if error.kind() == io::ErrorKind::NotFound => {
@@ -182,22 +201,65 @@ impl ListedFile {
             ));
         }
         let Some(checksum) = &self.checksum else { return Ok(()) };
+        let read = crcs.map(|crcs| crcs.take(own_len));
         let mut file = self.source.open(&self.path).map_err(unreadable)?;
         if self.len.is_none() {
             file = Arc::new(Decompressed::new(file).map_err(unreadable)?) as Arc<dyn ReadAt>;
         }
-        // No segment is larger.
-        let (mut hasher, mut done, len) =
-            (FileHasher::new(checksum.kind), 0, self.len.unwrap_or(1 << 30));
-        while done < len {
-            let wanted = (len - done).min(buffer.len() as u64) as usize;
-            let read = file.read_at(&mut buffer[..wanted], start + done).map_err(unreadable)?;
-            hasher.update(&buffer[..read]);
-            done += read as u64;
-            if read == 0 || !advance(read as u64) {
-                break;
+        let hasher = match read {
+            Some(ranges) => crc_in_parallel(&*file, ranges, advance),
+            // No segment is larger.
+            None => {
+                hash(&*file, start..start + self.len.unwrap_or(1 << 30), checksum.kind, advance)
             }
-        }
-        (hasher.finish() == *checksum).then_some(()).ok_or_else(wrong_checksum)
+        };
+        (hasher.map_err(unreadable)?.finish() == *checksum).then_some(()).ok_or_else(wrong_checksum)
     }
+}
+
+fn hash(
+    file: &dyn ReadAt,
+    mut range: Range<u64>,
+    kind: HashKind,
+    advance: &dyn Fn(u64) -> bool,
+) -> io::Result<FileHasher> {
+    let (mut hasher, mut buffer) = (FileHasher::new(kind), Vec::new());
+    while !range.is_empty() {
+        buffer.resize((range.end - range.start).min(BUFFER_LEN) as usize, 0);
+        let read = file.read_at(&mut buffer, range.start)?;
+        hasher.update(&buffer[..read]);
+        range.start += read as u64;
+        if read == 0 || !advance(read as u64) {
+            break;
+        }
+    }
+    Ok(hasher)
+}
+
+/// The CRC of consecutive `ranges`, of which some have their own already.
+fn crc_in_parallel(
+    file: &dyn ReadAt,
+    ranges: Vec<(Range<u64>, Option<u32>)>,
+    advance: &(dyn Fn(u64) -> bool + Sync),
+) -> io::Result<FileHasher> {
+    let pieces = ranges.into_iter().flat_map(|(range, crc)| {
+        let step = if crc.is_some() { u64::MAX / 2 } else { PIECE_LEN };
+        range
+            .clone()
+            .step_by(step as usize)
+            .map(move |start| (start..range.end.min(start + step), crc))
+    });
+    let hashed = parallel::map(pieces, |(range, crc)| {
+        let len = range.end - range.start;
+        match crc {
+            Some(crc) if advance(len) => Ok((FileHasher::Crc32c(crc), len)),
+            _ => hash(file, range, HashKind::Crc32c, advance).map(|hasher| (hasher, len)),
+        }
+    });
+    hashed.into_iter().try_fold(FileHasher::Crc32c(0), |before, piece| match (before, piece?) {
+        (FileHasher::Crc32c(before), (FileHasher::Crc32c(own), len)) => {
+            Ok(FileHasher::Crc32c(crc32c::crc32c_combine(before, own, len as usize)))
+        }
+        _ => unreachable!("every piece has a CRC"),
+    })
 }

@@ -1,5 +1,7 @@
 //! Fast searches for the bytes in a text that need escaping or checking.
 
+use wide::u8x16;
+
 /// Whether COPY's text or CSV format may have to escape the byte, or quote a value that has it.
 #[inline]
 pub fn is_special(byte: u8) -> bool {
@@ -32,4 +34,22 @@ fn mark_matches(chunk: &[u8; 16], matches: &impl Fn(u8) -> bool, found: &mut [u8
     for (found, &byte) in found.iter_mut().zip(chunk) {
         *found |= 0_u8.wrapping_sub(matches(byte).into());
     }
+}
+
+/// The position of the first byte that matches. It tests 16 bytes at a time.
+#[inline(always)]
+pub fn find_byte(bytes: &[u8], matches: impl Fn(u8) -> bool) -> Option<usize> {
+    let first_in = |chunk| {
+        let mut found = [0_u8; 16];
+        mark_matches(chunk, &matches, &mut found);
+        Some(u8x16::from(found).to_bitmask())
+            .filter(|&bits| bits != 0)
+            .map(|bits| bits.trailing_zeros() as usize)
+    };
+    let Some(last) = bytes.last_chunk::<16>() else {
+        return bytes.iter().position(|&byte| matches(byte));
+    };
+    let mut chunks = bytes.as_chunks().0.iter().enumerate();
+    let in_chunks = chunks.find_map(|(nth, chunk)| Some(16 * nth + first_in(chunk)?));
+    in_chunks.or_else(|| Some(bytes.len() - 16 + first_in(last)?))
 }

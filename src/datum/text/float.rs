@@ -108,3 +108,11 @@ pub fn print<F: Float>(value: F, out: &mut Vec<u8>) {
         }
     }
 }
+
+/// Appends floats with `separator` between them.
+pub fn print_list<F: Float>(values: impl Iterator<Item = F>, separator: &[u8], out: &mut Vec<u8>) {
+    for (nth, value) in values.enumerate() {
+        out.extend(if nth == 0 { &[] } else { separator });
+        print(value, out);
+    }
+}

@@ -4,6 +4,7 @@
 use super::{
     Printer,
     buffer::{check_len, put},
+    byte_search::find_byte,
     number,
 };
 use crate::{
@@ -128,27 +129,21 @@ impl Printer {
 }
 
 /// Appends a JSON string, with its quotes and escapes.
-fn print_string(text: &[u8], out: &mut Vec<u8>) {
+pub fn print_string(mut text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
-    for piece in text.split_inclusive(|&byte| byte < b' ' || byte == b'"' || byte == b'\\') {
-        out.extend(piece);
-        let escape = match out.pop().expect("no piece is empty") {
-            byte @ (b'"' | b'\\') => byte,
-            0x08 => b'b',
-            0x0C => b'f',
-            b'\n' => b'n',
-            b'\r' => b'r',
-            b'\t' => b't',
-            control @ ..b' ' => {
-                put!(out, "\\u{control:04x}");
-                continue;
+    while let Some(position) =
+        find_byte(text, |byte| (byte < b' ') | (byte == b'"') | (byte == b'\\'))
+    {
+        out.extend_from_slice(&text[..position]);
+        match text[position] {
+            control @ (0x08..=0x0A | 0x0C | 0x0D) => {
+                out.extend([b'\\', b"btn?fr"[usize::from(control - 0x08)]])
             }
-            plain => {
-                out.push(plain);
-                continue;
-            }
-        };
-        out.extend([b'\\', escape]);
+            control @ ..b' ' => put!(out, "\\u{control:04x}"),
+            byte => out.extend([b'\\', byte]),
+        }
+        text = &text[position + 1..];
     }
+    out.extend_from_slice(text);
     out.push(b'"');
 }

@@ -3,18 +3,23 @@
 
 mod buffer;
 mod byte_search;
+mod extension;
 mod float;
 mod geometry;
 mod jsonb;
+mod jsonpath;
 mod network;
 mod number;
 mod printer;
 mod scalar;
 mod string;
+mod system;
+mod text_search;
 mod time;
+mod tree;
 mod value;
 
-pub use byte_search::{any_byte, is_special};
+pub use byte_search::{any_byte, find_byte, is_special};
 pub(super) use number::Numeric;
 pub use number::print_integer;
 pub use printer::Printer;

@@ -30,7 +30,7 @@ impl Printer {
         if let Some(position) = memchr::memchr(0, bytes) {
             return Err(defect!(ValueInvalid, "the text has a NUL at byte {position}"));
         }
-        match (self.encoding == Encoding::UTF8).then(|| str::from_utf8(bytes)) {
+        match (self.encoding == Encoding::UTF8).then(|| simdutf8::compat::from_utf8(bytes)) {
             Some(Err(error)) => Err(defect!(
                 ValueInvalid,
                 "the text has invalid UTF-8 at byte {}",

@@ -4,7 +4,7 @@ use super::{
     Printer,
     buffer::put,
     byte_search::{any_byte, is_punctuation},
-    float, geometry, network, number, string, time,
+    float, geometry, network, number, string, system, text_search, time,
 };
 use crate::{
     base::{
@@ -64,6 +64,14 @@ impl Printer {
             Scalar::Bits => string::print_bits(bytes, out)?,
             Scalar::Uuid => string::print_uuid(bytes, out),
             Scalar::Tsvector => self.print_tsvector(bytes, out)?,
+            Scalar::Tsquery => self.print_tsquery(bytes, out)?,
+            Scalar::TsvectorKey => text_search::print_signature(bytes, out)?,
+            Scalar::Jsonpath => self.print_jsonpath(bytes, out)?,
+            Scalar::Int2Vector => system::print_vector::<i16>(bytes, out)?,
+            Scalar::OidVector => system::print_vector::<u32>(bytes, out)?,
+            Scalar::Snapshot => system::print_snapshot(bytes, out)?,
+            Scalar::Ndistinct => self.print_ndistinct(bytes, out)?,
+            Scalar::Dependencies => self.print_dependencies(bytes, out)?,
             Scalar::Jsonb => self.print_jsonb(bytes, out)?,
             Scalar::Date => time::print_date(read_fixed(bytes)?, out)?,
             Scalar::Time => time::print_time(read_fixed(bytes)?, out)?,

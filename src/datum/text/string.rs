@@ -9,11 +9,7 @@ use nom::{
     sequence::{delimited, preceded},
 };
 
-use super::{
-    Printer,
-    buffer::{check_len, put},
-    number::print_integer,
-};
+use super::{Printer, buffer::put};
 use crate::{
     base::{
         dialect::Dialect,
@@ -32,33 +28,6 @@ impl Printer {
             }
             _ => out.push(byte),
         }
-    }
-
-    /// Appends each lexeme in quotes, followed by its positions and their weights.
-    pub(super) fn print_tsvector(self, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
-        let r = &mut Reader::new(bytes);
-        let size: u32 = r.field("size")?;
-        let entries = r.array::<u32>("entries", size as usize)?;
-        let strings = r.remaining();
-        for (nth, entry) in entries.enumerate() {
-            let (has_positions, len, start) =
-                (entry & 1 == 1, (entry >> 1 & 0x7FF) as usize, (entry >> 12) as usize);
-            let word = &mut Reader::new(strings);
-            word.bytes("the lexemes before", start)?;
-            out.extend(&b" '"[usize::from(nth == 0)..]);
-            for &byte in self.verify_text(word.bytes("a lexeme", len)?)? {
-                out.extend(matches!(byte, b'\'' | b'\\').then_some(byte).into_iter().chain([byte]));
-            }
-            out.push(b'\'');
-            let npos = word.aligned_if::<u16>(has_positions, "npos")?.unwrap_or(0);
-            for (nth, position) in word.array::<u16>("positions", npos.into())?.enumerate() {
-                out.push(if nth == 0 { b':' } else { b',' });
-                print_integer(position & 0x3FFF, out);
-                out.extend([None, Some(b'C'), Some(b'B'), Some(b'A')][usize::from(position >> 14)]);
-            }
-            check_len(out)?;
-        }
-        Ok(())
     }
 }
 

@@ -6,8 +6,9 @@
 use super::{
     Printer,
     buffer::{check_len, put},
+    extension,
     scalar::read_fixed,
-    string,
+    string, system,
 };
 use crate::{
     base::{
@@ -15,7 +16,8 @@ use crate::{
         types::Oid,
     },
     datum::{
-        Attribute, Columns, Scalar, Type, TypeForm, VARLENA_HEADER_LEN, Varlena, array::Array,
+        Attribute, Columns, ExtensionCodec, Scalar, Type, TypeForm, VARLENA_HEADER_LEN, Varlena,
+        array::Array,
     },
     format::{
         decode::{Reader, flags},
@@ -69,6 +71,20 @@ impl Printer {
             TypeForm::Composite { fields, .. } => self.print_composite(fields, bytes, out)?,
             TypeForm::Range { subtype, .. } => self.print_range(subtype, bytes, out)?,
             TypeForm::Multirange(range) => self.print_multirange(range, bytes, out)?,
+            TypeForm::Extension(codec) => extension::print(self, *codec, bytes, out)?,
+            TypeForm::ObjectName(names) => system::print_object(names, read_fixed(bytes)?, out),
+            TypeForm::AclItem(roles) => system::print_aclitem(roles, bytes, out)?,
+            TypeForm::AnyArray(types) => {
+                let elemtype = Array::read(bytes)?.elemtype;
+                let element = types.get(&elemtype).filter(|element| element.is_known());
+                let unknown = || {
+                    defect!(
+                        TypeUnknown,
+                        "pgstrata cannot decode the elements of this array, whose type has the OID {elemtype}"
+                    )
+                };
+                self.print_array(element.ok_or_else(unknown)?, bytes, out)?
+            }
             TypeForm::Unknown => string::print_bytea(bytes, out),
         }
         check_len(out)
@@ -108,7 +124,7 @@ impl Printer {
     }
 
     fn print_array(self, element: &Type, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
-        let Array { dimensions, mut elements } = Array::read(bytes)?;
+        let Array { dimensions, mut elements, .. } = Array::read(bytes)?;
         if elements.natts() == 0 {
             out.extend(b"{}");
             return Ok(());
@@ -119,10 +135,10 @@ impl Printer {
             });
             out.push(b'=');
         }
-        let specials = if matches!(element.base().form, TypeForm::Scalar(Scalar::Box)) {
-            b";{}"
-        } else {
-            b",{}"
+        let specials = match element.base().form {
+            TypeForm::Scalar(Scalar::Box) => b";{}",
+            TypeForm::Extension(ExtensionCodec::Postgis) => b":{}",
+            _ => b",{}",
         };
         // How many dimensions begin with the nth element.
         let dimensions_starting_at = |nth: usize| {

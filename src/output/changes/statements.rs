@@ -15,7 +15,7 @@ use crate::{
         sql::{self, identifier, literal},
     },
     cluster::{ColumnOrigin, DdlChange, RelationKind, TableDefinition},
-    datum::{Attribute, Scalar, TypeForm},
+    datum::{Attribute, Scalar, Type, TypeForm},
 };
 
 /// A longer value is left out of the words that name a row, and of a search without a key.
@@ -54,7 +54,8 @@ impl ChangeFormat for SqlChanges {
         let column = |&nth: &usize| {
             let attribute =
                 target?.attributes.get(nth).filter(|attribute| !attribute.is_dropped)?;
-            let is_decoded = table.schema.attributes[nth].type_.is_known();
+            let type_ = &table.schema.attributes[nth].type_;
+            let is_decoded = type_.is_known() && type_.find(Type::has_no_input).is_none();
             Some(SqlColumn {
                 nth,
                 attribute,

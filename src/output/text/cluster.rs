@@ -100,11 +100,10 @@ pub fn state_and_age_in_words(cluster: &ClusterSummary) -> Vec<String> {
 /// Writes the backups of a repository, and the times that `--at` can name.
 pub fn repository(out: &mut dyn TextOutput, repository: &RepositoryOverview) -> io::Result<()> {
     let mut backups = Grid::new(&["backup", "kind", "time", "end LSN", ""]).with_widest_label(36);
+    let mut whole = Vec::new();
     for backup in &repository.backups {
-        let is_orphan = backup
-            .prior
-            .as_ref()
-            .is_some_and(|prior| repository.backups.iter().all(|own| own.label != *prior));
+        let is_orphan = backup.prior.as_ref().is_some_and(|prior| !whole.contains(&prior));
+        whole.extend((backup.is_finished() && !is_orphan).then_some(&backup.label));
         let remark = match backup.status {
             BackupStatus::Finished if is_orphan => "lacks its earlier backup".into(),
             BackupStatus::Finished => String::new(),

@@ -10,6 +10,7 @@ pub mod cluster;
 mod destination;
 pub mod diagnosis;
 pub mod diff;
+pub mod export;
 mod grid;
 pub mod growth;
 pub mod heat_map;
@@ -28,12 +29,12 @@ mod wal_chart;
 pub mod wal_dump;
 pub mod wal_stats;
 
-use std::{fmt::Display, io, path::Path};
+use std::{fmt::Display, io};
 
 pub use destination::{TextOutput, to_string};
 use textwrap::core::display_width;
 
-use crate::base::types::{Count, Size, printable};
+use crate::base::types::Size;
 
 /// What is printed for a value that is not known.
 const UNKNOWN: &str = "?";
@@ -120,16 +121,6 @@ fn fact(out: &mut dyn TextOutput, label: &str, text: &str) -> io::Result<()> {
 /// A size, with `~` before it if it is an estimate.
 fn about(len: u64, is_estimate: bool) -> String {
     format!("{}{}", if is_estimate { "~" } else { "" }, Size(len))
-}
-
-/// Writes a line that says how many rows were saved to `path`.
-pub fn saved_rows(out: &mut dyn TextOutput, rows: u64, path: &Path) -> io::Result<()> {
-    writeln!(
-        out,
-        "{:>16}  {}",
-        Count(rows, "row").to_string(),
-        printable(&path.display().to_string())
-    )
 }
 
 /// Ascending numbers with each run as a range, such as `1-3 7`.

@@ -33,6 +33,7 @@ impl Replay {
     fn find_missing_last_segment(&self) -> Option<WalSegmentName> {
         let disk = &self.disk;
         if self.is_in_past
+            || !self.summary.complete
             || disk.backup.is_some()
             || disk.trust.is_standby()
             || disk.trust.is_being_written()

@@ -15,21 +15,20 @@ use crate::{
 };
 
 #[track_caller]
-fn assert_same_text(ours: &str, theirs: &str, what: &str) {
+pub fn assert_same_text(ours: &str, theirs: &str, what: &str) {
     let differing = ours.split('\n').zip(theirs.split('\n')).find(|(ours, theirs)| ours != theirs);
     let start = |line: &str| line.chars().take(600).collect::<String>();
     assert_eq!(differing.map(|(ours, theirs)| (start(ours), start(theirs))), None, "{what}");
     assert_eq!(ours.len(), theirs.len(), "{what}");
 }
 
-/// Of the whole cluster. It fails for the databases that a fixture leaves out, and for the types
-/// of `apart.opaque`, and for nothing else.
+/// Of the whole cluster. It fails for the databases and the catalogs that a fixture leaves out, and for nothing else.
 pub fn export(fixture: &Fixture, folder: &Path, options: &[&str]) {
     let report = fixture.text(&[&["rows", "--output", folder.to_str().unwrap()], options].concat());
-    let report = report.exits(1).says("error type_unknown");
+    assert_ne!(report.code, Some(2), "{}", report.stderr);
     for error in report.stderr.lines().filter_map(|line| line.strip_prefix("error ")) {
-        let is_left_out = error.starts_with("table_left_out") && error.contains("/base/");
-        assert!(is_left_out || error == "type_unknown: lab.apart.opaque", "{error}");
+        let is_left_out = error.starts_with("table_left_out") || error.starts_with("file_missing");
+        assert!(is_left_out && error.contains("/base/"), "{error}");
     }
 }
 
@@ -138,15 +137,7 @@ fn columns_blocks_and_a_limit_can_be_chosen() {
 #[test]
 fn what_cannot_be_printed_is_said() {
     let fixture = Fixture::unpack("values-18");
-    let opaque = fixture.rows(&["opaque"]).exits(1);
-    assert_eq!(opaque.finding_codes(), ["type_unknown"; 2]);
-    let on_page = &fixture.json(&["page", "opaque"]).record("page")["items"][0]["t_data"];
-    assert!(
-        text(on_page)
-            .contains(text(&opaque.record("row")["values"]["query"]).strip_prefix("\\x").unwrap())
-    );
-    let plain = fixture.text(&["rows", "opaque"]).exits(1).says("has the type tsquery");
-    assert_eq!(plain.stdout.lines().count(), 1, "findings stay out of the data");
+    assert_eq!(fixture.text(&["rows", "opaque"]).ok().stdout, "1\t'a' & 'b'\t{'a'}\n");
     assert_eq!(
         fixture
             .text(&["rows", "virtual"])
@@ -170,9 +161,9 @@ fn a_lone_file_is_read_with_the_types_given() {
     let table = copy(fixture.path_of("toasted"), "table");
     let toast = copy(fixture.toast_of("toasted"), "toast");
     lone(&[&table]).exits(2).says("--columns 'id int, name text'");
-    lone(&[&table, "--columns", "int, hstore"])
+    lone(&[&table, "--columns", "int, raster"])
         .exits(2)
-        .says("column 2 ('hstore') does not name a built-in type");
+        .says("column 2 ('raster') does not name a type that pgstrata knows");
     let columns = "\"id\" INTEGER, squeezed character varying (9),\r\n whole text, data bytea, doc jsonb, list int4 []";
     let whole = lone(&[&table, "--columns", columns, "--toast", &toast, "--format", "csv"])
         .exits(1)
@@ -214,7 +205,7 @@ fn an_export_overwrites_nothing_and_stays_out_of_the_cluster() {
     let export = |folder: PathBuf| {
         fixture.text(&["rows", "-d", "lab", "parted*", "-o", folder.to_str().unwrap()])
     };
-    assert_eq!(export(fixture.scratch("out")).ok().shows("5 rows").stdout.lines().count(), 1);
+    assert_eq!(export(fixture.scratch("out")).ok().shows("5 0 ").stdout.lines().count(), 2);
     export(fixture.scratch("out")).exits(2).says("File exists");
     export(fixture.pgdata().join("out")).exits(2).says("which pgstrata only reads");
 }

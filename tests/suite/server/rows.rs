@@ -26,7 +26,9 @@ fn values_equal_copy_and_load_into_a_new_cluster() {
         let script = server.home().join("all.sql");
         let scripts = fs::read_dir(&folder)
             .unwrap()
-            .map(|file| fs::read_to_string(file.unwrap().path()).unwrap());
+            .map(|file| file.unwrap().path())
+            .filter(|path| !path.to_string_lossy().ends_with(".restore.sql"))
+            .map(|path| fs::read_to_string(path).unwrap());
         fs::write(&script, scripts.collect::<String>()).unwrap();
         stdout_of(
             server

@@ -24,6 +24,8 @@ counters! {
         carved_rows: u64,
         /// How many of the written rows were rebuilt from the WAL.
         rows_from_wal: u64,
+        /// Rows with a value that could not be read. They count in `rows` unless `--on-damage skip` leaves them out.
+        damaged_rows: u64,
         /// Row versions, printed or not, for which the files do not show whether their transaction
         /// committed.
         unknown_versions: u64,

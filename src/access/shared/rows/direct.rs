@@ -1,13 +1,10 @@
 //! The fast path for printing a row: values go from the tuple straight into the line of output.
 //!
-//! It handles only an undamaged row with no compressed or TOASTed value. Any other row goes through
+//! It handles only an undamaged row with no value in a TOAST table. Any other row goes through
 //! [`RowValues`](super::RowValues), which can also say what is wrong with a value.
 
 use super::{schema::Schema, values::LARGE_LEN};
-use crate::datum::{
-    Attribute, Columns, Encoding, Printer, Scalar, TypeForm, TypeStorage, Varlena, any_byte,
-    is_special,
-};
+use crate::datum::{Attribute, Columns, Encoding, Printer, Scalar, TypeForm, TypeStorage, Varlena};
 
 /// How an `integer` is stored.
 const INT4: TypeStorage = TypeStorage { len: 4, alignment: 4, by_value: true };
@@ -23,10 +20,7 @@ pub trait FieldSyntax {
 
     /// Whether `text` cannot be written as it is. Not called for a value that
     /// [`Printer::print_plain`] prints.
-    #[inline]
-    fn needs_quoting(&self, text: &[u8]) -> bool {
-        text.is_empty() || any_byte(text, is_special)
-    }
+    fn needs_quoting(&self, text: &[u8]) -> bool;
 
     /// Appends what comes before a field, whether or not it is NULL. `attribute` counts from 0.
     #[inline]
@@ -47,7 +41,7 @@ struct ColumnPlan<'a> {
     attribute: &'a Attribute,
 }
 
-/// One thread's printer of the rows that need no decompression, TOAST or conversion.
+/// One thread's printer of the rows that need no TOAST table and no conversion.
 pub struct DirectWriter<'a> {
     plans: Vec<ColumnPlan<'a>>,
     printer: Printer,
@@ -153,7 +147,11 @@ impl DirectRow<'_> {
                 }
                 fields.end(self.out);
             }
-            Some(_) => return None,
+            Some(Varlena::External(_)) => return None,
+            Some(compressed) => {
+                self.print_and_quote(&compressed.inline().ok()?, attribute, fields)?;
+                fields.end(self.out);
+            }
         }
         self.out.push(fields.delimiter());
         Some(())

@@ -1,6 +1,7 @@
 //! Row versions and their values, whichever access method stores them.
 
 mod chunk;
+mod chunk_window;
 mod collector;
 mod direct;
 mod history;

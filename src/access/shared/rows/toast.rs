@@ -11,6 +11,7 @@ use fixedbitset::FixedBitSet;
 
 use super::{
     chunk::{CHUNK_LEN, ToastChunk},
+    chunk_window::ChunkWindow,
     past_chunks::PastChunks,
     tuple_layout::TupleLayout,
 };
@@ -21,7 +22,7 @@ use crate::{
         sort::Sort,
         types::{BlockNumber, Fork, Lsn, Oid, Tid},
     },
-    cluster::{Block, Faults, ForkFiles, PageReader, Relation},
+    cluster::{Block, Faults, ForkFiles, PageReader, Relation, split_blocks},
     datum::{Attribute, ToastPointer, built_in},
     format::{
         page::{BLOCK_SIZE, Page},
@@ -102,7 +103,13 @@ impl ToastTable {
     /// A reader for one thread.
     pub fn reader(&self) -> ToastReader<'_> {
         let fetcher = self.past_chunks.as_ref().map(PastChunks::fetcher);
-        ToastReader { toast: self, fork: None, fetcher, moment: Lsn(u64::MAX) }
+        ToastReader {
+            toast: self,
+            fork: None,
+            window: ChunkWindow::default(),
+            fetcher,
+            moment: Lsn(u64::MAX),
+        }
     }
 
     /// The `chunk_seq`, ctid and length of a value's first `max_chunks` chunks. Damaged pages are
@@ -163,6 +170,19 @@ impl ToastTable {
         if let Some(carve) = self.carve.filter(|_| is_header_invalid || self.carves) {
             let found = carve(&self.chunk_columns, fork, block, &page, is_header_invalid);
             found.into_iter().for_each(|range| visit_tuple(&page.bytes[range]));
+        }
+    }
+
+    /// Visits the chunks in some blocks. It reports nothing, because [`Self::map_blocks`] has done that.
+    fn visit_blocks(
+        &self,
+        fork: &ForkFiles,
+        blocks: Range<BlockNumber>,
+        visit: &mut dyn FnMut(BlockNumber, ToastChunk),
+    ) {
+        let mut pages = PageReader::new(fork, blocks.clone());
+        for block in blocks.filter(|&block| fork.has_block(block)) {
+            self.visit_chunks(fork, block, pages.peek(block), |chunk| visit(block, chunk));
         }
     }
 
@@ -239,6 +259,7 @@ pub struct ToastReader<'a> {
     toast: &'a ToastTable,
     /// Opened for the first value. The inner `None` means that the file is missing.
     fork: Option<Option<ForkFiles<'a>>>,
+    window: ChunkWindow,
     fetcher: Option<RecordFetcher<'a>>,
     /// When the values that are fetched were in use.
     pub moment: Lsn,
@@ -267,15 +288,9 @@ impl ToastReader<'_> {
         let pages = runs.clone().map(|blocks| blocks.len()).sum::<usize>();
         let mut value = PartialValue::new(pointer, pages + wal_chunks.len() + records.len());
         for (blocks, fork) in runs.zip(fork.into_iter().cycle()) {
-            // These faults are dropped, because `map_blocks` has already reported them.
-            let (mut pages, mut faults) =
-                (PageReader::new(fork, blocks.clone()), Faults::new(fork));
-            for block in blocks {
-                toast.visit_chunks(fork, block, pages.read(block, &mut faults), |chunk| {
-                    if chunk.chunk_id == id {
-                        value.add(chunk.chunk_seq, chunk.chunk_data);
-                    }
-                });
+            for part in split_blocks(blocks, ChunkWindow::BLOCKS) {
+                self.window.cover(&part, |blocks, keep| toast.visit_blocks(fork, blocks, keep));
+                self.window.visit(id, &part, |chunk_seq, data| _ = value.add(chunk_seq, data));
             }
         }
         for place in wal_chunks {

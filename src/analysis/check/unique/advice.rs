@@ -9,7 +9,7 @@ use crate::{
         types::{Oid, Quoted, Tid, sql},
     },
     cluster::Database,
-    datum::{Printer, ValueOrder, built_in},
+    datum::{Printer, built_in},
 };
 
 /// Only this much of a value is shown.
@@ -78,9 +78,7 @@ fn describe_key(search: &DuplicateSearch, database: &Database, key: &KeyValues) 
             Some(attributes.into_values().next()?.get(nth)?.type_.clone())
         });
         let mut text = Vec::new();
-        if matches!(column.equality, Some(ValueOrder::Citext(..))) {
-            text = bytes.into();
-        } else if type_.is_none_or(|type_| printer.print(&type_, bytes, &mut text).is_err()) {
+        if type_.is_none_or(|type_| printer.print(&type_, bytes, &mut text).is_err()) {
             text = format!("\\x{}", const_hex::encode(bytes)).into();
         }
         let text = printer.encoding.decode(&text);

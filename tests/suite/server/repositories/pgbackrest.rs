@@ -2,7 +2,7 @@
 
 use std::{env, fs, path::Path, process::Command};
 
-use super::{BackedUp, files, folder, listed, survives_edits, with_injury};
+use super::{BackedUp, files, folder, listed, survives_edits, wait_for, with_injury};
 use crate::{
     fixture::{flip_bit, truncate},
     run::{self, Outcome, json_on},
@@ -80,6 +80,32 @@ fn assert_equals_restore(history: &BackedUp) {
     });
 }
 
+/// Restores the second backup to a point before the third, and lets the new timeline go into the archive.
+fn reads_the_newest_timeline(history: &BackedUp) {
+    let (home, mut restored) =
+        (history.server.home(), Server::without_cluster(&history.server.installation));
+    let (repository, place) =
+        (home.join("repo"), format!("--pg1-path={}", restored.pgdata().display()));
+    let set = format!("--set={}", listed(&json_on(&repository, &["info"]), "label")[1]);
+    let spare = format!("--tablespace-map-all={}", folder(&restored, "spare").display());
+    let target = ["--type=name", "--target=then", "--target-action=promote"];
+    stdout_of(pgbackrest(&restored, home).args([&place, &spare, &set]).args(target).arg("restore"));
+    restored.configure(&format!(
+        "unix_socket_directories = '{}'\narchive_command = '{} --config={}/pgbackrest.conf --stanza=main {place} archive-push %p'",
+        restored.home().display(), program(), home.display()
+    ));
+    restored.start();
+    wait_for(&restored, "NOT pg_is_in_recovery()");
+    restored.connect("postgres").batch_execute("CREATE TABLE afterwards AS SELECT 7").unwrap();
+    let last = restored.value("pg_walfile_name(pg_switch_wal())");
+    wait_for(&restored, &format!("SELECT last_archived_wal >= '{last}' FROM pg_stat_archiver"));
+    let rows = run::on(&repository, &["rows", "afterwards"])
+        .ok()
+        .says("To read the abandoned timeline, add --timeline 1");
+    assert_eq!(rows.stdout, "7\n");
+    run::on(&repository, &["rows", "afterwards", "--timeline", "1"]).exits(2);
+}
+
 #[test]
 #[ignore = "needs a PostgreSQL server: use tests/run"]
 fn bundled_and_encrypted_backups_equal_their_restore() {
@@ -144,6 +170,16 @@ fn check_finds_what_pgbackrest_verify_finds() {
         &repository,
         &[&stored[1..], &manifests[2..], &files(&repository, "*/backup.info")].concat(),
     );
+
+    // A gap before the last backup does not harm it, but some moments are out of reach.
+    let second_start = json_on(&repository, &["info"]).records("backup")[1]["start_lsn"].clone();
+    let number = (crate::wal::waldump::lsn(&second_start) >> 20) - 1;
+    let between = files(&repository, &format!("*/archive/*{number:08X}-*.lz4"));
+    with_injury(&between[0], remove, || {
+        drop(run::on(&repository, &["check"]).says("The archive lacks WAL after"))
+    });
+
+    reads_the_newest_timeline(&history);
 
     // With a second stanza, one must be chosen.
     stdout_of(
