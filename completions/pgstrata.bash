@@ -2947,7 +2947,7 @@ _pgstrata() {
             return 0
             ;;
         pgstrata__subcmd__rows)
-            opts="-o -x -b -n -D -d -T -j -h --format --output --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --block --limit --columns --toast --encoding --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
+            opts="-o -x -b -n -D -d -T -j -h --format --output --data-only --ctid --select --on-damage --deleted --all --snapshot --xid --carve --from-wal --block --limit --columns --toast --encoding --pgdata --backup --stanza --server --via --dbname --tablespace-mapping --unfinished --no-replay --at --wal --timeline --memory --jobs --max-rate --json --color --help"
             if [[ ${cur} == -* || ${COMP_CWORD} -eq 2 ]] ; then
                 COMPREPLY=( $(compgen -W "${opts}" -- "${cur}") )
                 return 0

@@ -272,7 +272,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand page" -s h -l help -d 
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l format -d 'The output format. --json overrides it' -r -f -a "text\t'COPY\'s text format'
 csv\t'CSV with a header'
 sql\t'A script for psql, with CREATE TABLE and the data'"
-complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s o -l output -d 'Write each table to a file of its own in this folder' -r -f -a "(__fish_complete_directories)"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -s o -l output -d 'Write each table to a file of its own in this folder. With --format sql, also write a script that restores each database' -r -f -a "(__fish_complete_directories)"
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l select -d 'Export only these columns, in this order' -r
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l on-damage -d 'What to do with a value that cannot be read' -r -f -a "mark\t'Write <damaged> instead of the value. With --format sql, the row becomes a comment'
 null\t'Write NULL instead of the value'
@@ -304,6 +304,7 @@ complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l max-rate -d '
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l color -d 'When to use colour' -r -f -a "auto\t''
 always\t''
 never\t''"
+complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l data-only -d 'With --format sql, load the rows into tables that exist already, and create nothing'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l ctid -d 'Add each row\'s ctid as the first column'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l deleted -d 'Export the last version of each deleted row'
 complete -c pgstrata -n "__fish_pgstrata_using_subcommand rows" -l all -d 'Export every version of every row, with state, xmin and xmax as the first columns'

@@ -24,7 +24,7 @@ pub use identifier::{quote_grantee, quote_identifier};
 pub use order::ValueOrder;
 pub use schema::{Attribute, ExtensionCodec, ObjectNames, Scalar, Type, TypeForm, TypeStorage};
 pub use stored_row::StoredRow;
-pub use text::{Printer, any_byte, find_byte, is_special, print_integer};
+pub use text::{ByteSet, Printer, SPECIAL_IN_COPY, UNSAFE_IN_JSON, print_integer};
 pub use type_name::{portable_type_name, type_name};
 pub use varlena::{
     MAX_SHORT_VARLENA_LEN, TOAST_POINTER_LEN, ToastPointer, VARLENA_HEADER_LEN, Varlena,

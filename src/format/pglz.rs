@@ -36,7 +36,8 @@ pub fn decompress(input: &[u8], raw_len: usize) -> Option<Vec<u8>> {
         if control == 1 || written == raw_len {
             continue;
         }
-        let [first, second, third] = [0, 1, 2].map(|nth| usize::from(step[start + literals + nth]));
+        let byte = |nth| usize::from(step[start + literals + nth]);
+        let (first, second, third) = (byte(0), byte(1), byte(2));
         let (distance, is_long) = ((first & 0xF0) << 4 | second, first & 0x0F == 0x0F);
         let len = 3 + (first & 0x0F) + if is_long { third } else { 0 };
         copy_match(
@@ -55,9 +56,12 @@ pub fn decompress(input: &[u8], raw_len: usize) -> Option<Vec<u8>> {
 #[inline(always)]
 fn copy_match(output: &mut [u8], from: usize, to: usize, len: usize) {
     if to - from >= len.min(STRIDE) {
-        output.copy_within(from..from + STRIDE, to);
-        for done in (STRIDE..len).step_by(STRIDE) {
-            output.copy_within(from + done..from + done + STRIDE, to + done);
+        let mut done = 0;
+        while done < len {
+            let stride: [u8; STRIDE] =
+                *output[from + done..].first_chunk().expect("the output has spare room");
+            output[to + done..][..STRIDE].copy_from_slice(&stride);
+            done += STRIDE;
         }
     } else {
         let mut done = 0;

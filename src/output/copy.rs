@@ -8,7 +8,7 @@ use crate::{
     access::shared::rows::{ColumnValue, DirectWriter, FieldSyntax, Schema},
     analysis::rows::{OnDamage, OutputRow, RowFormat, RowSink},
     base::pipeline::BATCH_LEN,
-    datum::{Columns, any_byte, find_byte, is_special},
+    datum::{ByteSet, Columns, SPECIAL_IN_COPY},
 };
 
 /// Stands for a value that cannot be read. It is valid only as text, so loading it into a column of
@@ -47,11 +47,9 @@ impl LeadingColumns {
     }
 }
 
-/// Whether COPY's text format writes the byte with a backslash.
-#[inline(always)]
-fn is_escaped_in_text(byte: u8) -> bool {
-    (byte.wrapping_sub(0x08) <= 0x0D - 0x08) | (byte == b'\\')
-}
+/// The bytes that COPY's text format writes with a backslash, and those for which CSV quotes a value.
+const ESCAPED_IN_TEXT: ByteSet<1> = ByteSet::new(0x08, 0x0D, *b"\\");
+const QUOTED_IN_CSV: ByteSet<3> = ByteSet::new(b'\n', b'\n', *b"\r,\"");
 
 /// Writes rows as `COPY TO` does.
 pub struct CopyWriter {
@@ -87,12 +85,7 @@ impl CopyWriter {
     /// needs quotes.
     fn csv_quote(&self, text: &[u8]) -> &'static [u8] {
         let is_needed = || {
-            text.is_empty()
-                || self.has_one_column && text == b"\\."
-                || find_byte(text, |byte| {
-                    (byte == b',') | (byte == b'"') | (byte == b'\r') | (byte == b'\n')
-                })
-                .is_some()
+            text.is_empty() || self.has_one_column && text == b"\\." || QUOTED_IN_CSV.is_in(text)
         };
         if self.format == CopyFormat::Csv && is_needed() { b"\"" } else { b"" }
     }
@@ -101,12 +94,12 @@ impl CopyWriter {
     /// `CopyAttributeOutText`.
     fn escape(&self, mut text: &[u8], out: &mut Vec<u8>) {
         let next = |text| match self.format {
-            CopyFormat::Csv => find_byte(text, |byte| byte == b'"'),
-            _ => find_byte(text, is_escaped_in_text),
+            CopyFormat::Csv => ByteSet::new(b'"', b'"', []).find(text),
+            _ => ESCAPED_IN_TEXT.find(text),
         };
         while let Some(position) = next(text) {
             out.extend_from_slice(&text[..position]);
-            out.extend(match text[position] {
+            out.extend_from_slice(&match text[position] {
                 control @ 0x08..=0x0D => [b'\\', b"btnvfr"[usize::from(control - 0x08)]],
                 doubled => [doubled; 2],
             });
@@ -168,12 +161,15 @@ impl FieldSyntax for CopyWriter {
     #[inline]
     fn needs_quoting(&self, text: &[u8]) -> bool {
         match self.format {
-            CopyFormat::Csv => text.is_empty() || any_byte(text, is_special),
-            _ => any_byte(text, is_escaped_in_text),
+            CopyFormat::Csv => text.is_empty() || QUOTED_IN_CSV.is_in(text) || text == b"\\.",
+            _ => ESCAPED_IN_TEXT.is_in(text),
         }
     }
 
     fn quote(&self, text: &[u8], out: &mut Vec<u8>) {
+        if self.format != CopyFormat::Csv {
+            return self.escape(text, out);
+        }
         let quote = self.csv_quote(text);
         out.extend(quote);
         self.escape(text, out);
@@ -207,7 +203,7 @@ impl RowFormat for CopyWriter {
             self.leading_fields(row, sink);
         }
         // Most rows have nothing to escape.
-        let is_plain = values.joined().is_some_and(|text| find_byte(text, is_special).is_none());
+        let is_plain = values.joined().is_some_and(|text| SPECIAL_IN_COPY.find(text).is_none());
         for value in values.iter() {
             match value {
                 ColumnValue::Text(text) if is_plain && !text.is_empty() => {

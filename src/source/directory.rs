@@ -53,7 +53,7 @@ impl Source for Directory {
             return Err(io::Error::other("it is not a regular file"));
         }
         let file = self.throttle.wrap(File::open(path)?);
-        Ok(crcs.into_iter().fold(file, |file, crcs| crcs.watch(file)))
+        Ok(crcs.into_iter().fold(file, |file, crcs| Arc::new(WatchedFile { file, crcs })))
     }
 
     fn keep_crcs(&self, path: &str) -> Option<Arc<ReadCrcs>> {
@@ -76,5 +76,19 @@ impl Source for Directory {
 
     fn equal_file(&self, path: &str) -> Option<PathBuf> {
         (!self.throttle.has_limit()).then(|| self.resolve(path))
+    }
+}
+
+/// A file whose reads count towards its CRC.
+struct WatchedFile {
+    file: Arc<dyn ReadAt>,
+    crcs: Arc<ReadCrcs>,
+}
+
+impl ReadAt for WatchedFile {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        let len = self.file.read_at(buffer, offset)?;
+        self.crcs.add(offset, &buffer[..len]);
+        Ok(len)
     }
 }

@@ -1,14 +1,7 @@
 //! The CRC-32C of a file, computed from reads that have another purpose. A backup's files are then read
 //! only once, for their pages and for its manifest.
 
-use std::{
-    collections::BTreeMap,
-    io,
-    ops::Range,
-    sync::{Arc, Mutex},
-};
-
-use super::ReadAt;
+use std::{collections::BTreeMap, ops::Range, sync::Mutex};
 
 /// A shorter read starts no run. That bounds the number of runs, and leaves out random access.
 const MIN_RUN_LEN: usize = 128 << 10;
@@ -18,12 +11,8 @@ const MIN_RUN_LEN: usize = 128 << 10;
 pub struct ReadCrcs(Mutex<BTreeMap<u64, (u64, u32)>>);
 
 impl ReadCrcs {
-    /// Makes each read of `file` count.
-    pub(super) fn watch(self: Arc<Self>, file: Arc<dyn ReadAt>) -> Arc<dyn ReadAt> {
-        Arc::new(WatchedFile { file, crcs: self })
-    }
-
-    fn add(&self, offset: u64, bytes: &[u8]) {
+    /// Takes note of bytes that have been read.
+    pub(super) fn add(&self, offset: u64, bytes: &[u8]) {
         let runs = || self.0.lock().expect("no holder panics");
         let before = runs().remove(&offset);
         if let Some((start, crc)) = before.or((bytes.len() >= MIN_RUN_LEN).then_some((offset, 0))) {
@@ -44,19 +33,6 @@ impl ReadCrcs {
         }
         ranges.push((done..len, None));
         ranges
-    }
-}
-
-struct WatchedFile {
-    file: Arc<dyn ReadAt>,
-    crcs: Arc<ReadCrcs>,
-}
-
-impl ReadAt for WatchedFile {
-    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        let len = self.file.read_at(buffer, offset)?;
-        self.crcs.add(offset, &buffer[..len]);
-        Ok(len)
     }
 }
 

@@ -21,7 +21,7 @@ const BLCKSZ: u64 = 216;
 #[test]
 fn a_wrong_folder_gets_the_right_one_suggested() {
     let fixture = Fixture::unpack("heap-12");
-    let advice = format!("Try -D {}", fixture.pgdata().display());
+    let advice = format!("Try -D '{}'", fixture.pgdata().display());
     run::on(fixture.root(), &["bloat"]).exits(2).says("is not a data directory").says(&advice);
     run::on(fixture.file_of("hot").parent().unwrap(), &["info"]).exits(2).says(&advice);
     run::on(fixture.root().join("answers"), &["ls"]).exits(2).says("SHOW data_directory");

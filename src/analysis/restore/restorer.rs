@@ -29,7 +29,7 @@ pub enum LoadMode {
 
 /// Something that the database had, and that the restore script does not make.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-pub struct Omission {
+pub struct OmittedObject {
     /// What it is, in the plural, such as "views".
     pub kind: &'static str,
     pub name: String,
@@ -46,7 +46,7 @@ pub struct RestorePlan {
     pub large_objects: Option<[Arc<Relation>; 2]>,
     /// Each has the statement to run in its place if the rows do not allow it.
     pub after_data: Vec<(String, Option<String>)>,
-    pub omissions: BTreeSet<Omission>,
+    pub omissions: BTreeSet<OmittedObject>,
 }
 
 impl RestorePlan {
@@ -122,7 +122,7 @@ impl<'a> Restorer<'a> {
 
     /// Lists something as not included.
     pub fn omit(&mut self, kind: &'static str, name: String) {
-        self.plan.omissions.insert(Omission { kind, name });
+        self.plan.omissions.insert(OmittedObject { kind, name });
     }
 
     /// Lists something of a table or of a type that has a name of its own, as `name on table`.

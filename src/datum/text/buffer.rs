@@ -15,6 +15,7 @@ pub(super) use put;
 
 /// Fails if the text has passed 1 GB. A few damaged bytes can print as a very long text, so a loop
 /// over the parts of a value calls this for each part.
+#[inline]
 pub fn check_len(out: &[u8]) -> Result<(), Defect> {
     if out.len() <= MAX_TEXT_LEN {
         Ok(())

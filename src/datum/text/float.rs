@@ -80,7 +80,12 @@ impl Decimal {
 /// Appends the text of `float4out` or `float8out`, with the default `extra_float_digits`.
 pub fn print<F: Float>(value: F, out: &mut Vec<u8>) {
     let wide: f64 = value.into();
-    if wide.is_nan() {
+    // In this range, the usual shortest text is the server's, apart from a fraction of zero.
+    if (1.1e-4..0.9 * 10_f64.powi(F::FIXED_DIGITS)).contains(&wide.abs()) {
+        let buffer = &mut zmij::Buffer::new();
+        let text = buffer.format_finite(value).as_bytes();
+        return out.extend_from_slice(text.strip_suffix(b".0").unwrap_or(text));
+    } else if wide.is_nan() {
         return out.extend(b"NaN");
     }
     out.extend(wide.is_sign_negative().then_some(b'-'));

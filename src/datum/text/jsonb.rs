@@ -4,7 +4,7 @@
 use super::{
     Printer,
     buffer::{check_len, put},
-    byte_search::find_byte,
+    byte_search::{ByteSet, UNSAFE_IN_JSON},
     number,
 };
 use crate::{
@@ -39,6 +39,7 @@ enum JsonbValue<'a> {
 }
 
 impl<'a> JsonbCursor<'a> {
+    #[inline(always)]
     fn next(&mut self) -> Result<JsonbValue<'a>, Defect> {
         let malformed = || defect!(ValueInvalid, "a jsonb entry points outside its container");
         let entry: u32 = leaf_at(self.entries.split_off(..4).ok_or_else(malformed)?, 0);
@@ -63,20 +64,21 @@ impl<'a> JsonbCursor<'a> {
 struct OpenContainer<'a> {
     keys: Option<JsonbCursor<'a>>,
     values: JsonbCursor<'a>,
-    closer: &'static [u8],
+    closer: Option<u8>,
     has_printed: bool,
 }
 
 impl<'a> OpenContainer<'a> {
     /// Reads a container's header, and prints its opening bracket.
+    #[inline(always)]
     fn new(bytes: &'a [u8], out: &mut Vec<u8>) -> Result<Self, Defect> {
         let r = &mut Reader::new(bytes);
         let header: u32 = r.field("a jsonb header")?;
         let count = (header & LOW_BITS) as usize;
-        let (opener, closer, key_count): (&[u8], &[u8], _) = match header & !LOW_BITS {
-            IS_OBJECT => (b"{", b"}", count),
-            IS_ARRAY => (b"[", b"]", 0),
-            flags if flags == IS_ARRAY | IS_SCALAR && count == 1 => (b"", b"", 0),
+        let (opener, closer, key_count) = match header & !LOW_BITS {
+            IS_OBJECT => (Some(b'{'), Some(b'}'), count),
+            IS_ARRAY => (Some(b'['), Some(b']'), 0),
+            flags if flags == IS_ARRAY | IS_SCALAR && count == 1 => (None, None, 0),
             _ => {
                 return Err(defect!(
                     ValueInvalid,
@@ -88,7 +90,7 @@ impl<'a> OpenContainer<'a> {
         let keys = JsonbCursor { entries, data: r.remaining(), offset: 0 };
         let mut values = keys;
         (0..key_count).try_for_each(|_| values.next().map(drop))?;
-        out.extend(opener);
+        opener.into_iter().for_each(|bracket| out.push(bracket));
         Ok(Self { keys: (key_count > 0).then_some(keys), values, closer, has_printed: false })
     }
 }
@@ -96,27 +98,31 @@ impl<'a> OpenContainer<'a> {
 impl Printer {
     /// Appends the text of `jsonb_out`.
     pub(super) fn print_jsonb(self, bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
-        let mut stack = vec![OpenContainer::new(bytes, out)?];
-        while let Some(open) = stack.last_mut() {
+        // Only a nested container needs the stack, which has the containers around the open one.
+        let (mut open, mut stack) = (OpenContainer::new(bytes, out)?, Vec::new());
+        loop {
             if open.values.entries.is_empty() {
-                out.extend(open.closer);
-                stack.pop();
+                open.closer.into_iter().for_each(|bracket| out.push(bracket));
+                let Some(outer) = stack.pop() else { return Ok(()) };
+                open = outer;
                 continue;
             }
             if std::mem::replace(&mut open.has_printed, true) {
-                out.extend(b", ");
+                out.extend_from_slice(b", ");
             }
             if let Some(keys) = &mut open.keys {
                 let JsonbValue::String(key) = keys.next()? else {
                     return Err(defect!(ValueInvalid, "a jsonb key is not a string"));
                 };
-                print_string(self.verify_text(key)?, out);
-                out.extend(b": ");
+                self.print_json_string(key, out)?;
+                out.extend_from_slice(b": ");
             }
             match open.values.next()? {
-                JsonbValue::String(text) => print_string(self.verify_text(text)?, out),
-                JsonbValue::Literal(word) => out.extend(word),
-                JsonbValue::Container(bytes) => stack.push(OpenContainer::new(bytes, out)?),
+                JsonbValue::String(text) => self.print_json_string(text, out)?,
+                JsonbValue::Literal(word) => out.extend_from_slice(word),
+                JsonbValue::Container(bytes) => {
+                    stack.push(std::mem::replace(&mut open, OpenContainer::new(bytes, out)?))
+                }
                 JsonbValue::Numeric(bytes) => match Varlena::at(bytes) {
                     Some((Varlena::Plain(numeric), _)) => number::print_numeric(numeric, out)?,
                     _ => return Err(defect!(ValueInvalid, "a jsonb number is malformed")),
@@ -124,16 +130,24 @@ impl Printer {
             }
             check_len(out)?;
         }
+    }
+
+    /// Checks a stored text, and appends it as a JSON string.
+    #[inline(always)]
+    pub(super) fn print_json_string(self, text: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+        out.push(b'"');
+        match UNSAFE_IN_JSON.is_in(text) {
+            true => escape(self.verify_text(text)?, out),
+            false => out.extend_from_slice(text),
+        }
+        out.push(b'"');
         Ok(())
     }
 }
 
-/// Appends a JSON string, with its quotes and escapes.
-pub fn print_string(mut text: &[u8], out: &mut Vec<u8>) {
-    out.push(b'"');
-    while let Some(position) =
-        find_byte(text, |byte| (byte < b' ') | (byte == b'"') | (byte == b'\\'))
-    {
+/// Appends a text with the escapes of a JSON string.
+fn escape(mut text: &[u8], out: &mut Vec<u8>) {
+    while let Some(position) = ByteSet::new(0, 0x1F, *b"\\\"").find(text) {
         out.extend_from_slice(&text[..position]);
         match text[position] {
             control @ (0x08..=0x0A | 0x0C | 0x0D) => {
@@ -145,5 +159,4 @@ pub fn print_string(mut text: &[u8], out: &mut Vec<u8>) {
         text = &text[position + 1..];
     }
     out.extend_from_slice(text);
-    out.push(b'"');
 }

@@ -2,7 +2,7 @@
 //! its operands.
 
 use super::{
-    Printer, jsonb, number,
+    Printer, number,
     tree::{NodeParts, print_tree},
 };
 use crate::{
@@ -180,7 +180,7 @@ impl Printer {
     /// Reads a length and a text, and returns the text as a JSON string.
     fn read_json_string(self, r: &mut Reader) -> Result<Vec<u8>, Defect> {
         let (len, mut quoted) = (r.field::<u32>("a string's length")?, Vec::new());
-        jsonb::print_string(self.verify_text(r.bytes("a string", len as usize)?)?, &mut quoted);
+        self.print_json_string(r.bytes("a string", len as usize)?, &mut quoted)?;
         Ok(quoted)
     }
 }

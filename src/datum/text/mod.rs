@@ -19,7 +19,7 @@ mod time;
 mod tree;
 mod value;
 
-pub use byte_search::{any_byte, find_byte, is_special};
+pub use byte_search::{ByteSet, SPECIAL_IN_COPY, UNSAFE_IN_JSON};
 pub(super) use number::Numeric;
 pub use number::print_integer;
 pub use printer::Printer;

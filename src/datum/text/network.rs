@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, Ipv6Addr};
 
-use super::buffer::put;
+use super::{buffer::put, number::print_integer};
 use crate::base::finding::{Defect, defect};
 
 const FAMILY_V4: u8 = 2;
@@ -19,7 +19,13 @@ pub fn print_inet(bytes: &[u8], is_cidr: bool, out: &mut Vec<u8>) -> Result<(), 
     };
     let (&[family, bits], address) = bytes.split_first_chunk().ok_or_else(invalid)?;
     match (family, <[u8; 4]>::try_from(address), <[u8; 16]>::try_from(address)) {
-        (FAMILY_V4, Ok(address), _) if bits <= 32 => put!(out, "{}", Ipv4Addr::from(address)),
+        (FAMILY_V4, Ok(address), _) if bits <= 32 => {
+            for part in address {
+                print_integer(part, out);
+                out.push(b'.');
+            }
+            out.pop();
+        }
         // The server prints an IPv4-compatible address as `::1.2.3.4`, and Rust does not.
         (FAMILY_V6, _, Ok(address)) if bits <= 128 => match u128::from_be_bytes(address) {
             low @ 0x1_0000..=0xFFFF_FFFF => put!(out, "::{}", Ipv4Addr::from(low as u32)),

@@ -19,31 +19,47 @@ pub fn print_integer(number: impl itoa::Integer + TryInto<u64>, out: &mut Vec<u8
         Ok(digit @ ..10) => out.push(b'0' + digit as u8),
         Ok(pair @ ..100) => out.extend_from_slice(&two_digits(pair as u32)),
         Ok(small @ ..100_000_000) => print_up_to_eight_digits(small, out),
+        Ok(large @ ..10_000_000_000_000_000) => {
+            print_up_to_eight_digits(large / 100_000_000, out);
+            out.extend_from_slice(&eight_digits(large % 100_000_000).to_le_bytes());
+        }
         _ => out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()),
     }
 }
 
-/// Computes all the digits in one register, because copying a few digits out of a buffer takes
-/// longer than computing them.
+/// The ASCII digits of a number below 100 million, with leading zeros, from the lowest byte on. They are
+/// computed in one register, because copying a few digits out of a buffer takes longer than that.
 #[inline(always)]
-fn print_up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
+pub fn eight_digits(number: u64) -> u64 {
     // Each step splits every group of digits in two. It divides by multiplying and shifting.
     let fours = (number / 10_000) | ((number % 10_000) << 32);
     let hundreds = ((fours * 10_486) >> 20) & 0x7F_0000_007F;
     let twos = hundreds | ((fours - 100 * hundreds) << 16);
     let tens = ((twos * 103) >> 10) & 0x000F_000F_000F_000F;
-    let digits = tens | ((twos - 10 * tens) << 8);
-    // Computed from `number` and not from `digits`, so that the CPU knows where the next value
+    tens | ((twos - 10 * tens) << 8) | u64::from_le_bytes([b'0'; 8])
+}
+
+#[inline(always)]
+fn print_up_to_eight_digits(number: u64, out: &mut Vec<u8>) {
+    // Computed from `number` and not from the digits, so that the CPU knows where the next value
     // starts before the digits are ready.
     let zeros = 7 - (number as u32 | 1).ilog10();
-    out.extend_from_slice(&((digits | u64::from_le_bytes([b'0'; 8])) >> (8 * zeros)).to_le_bytes());
+    out.extend_from_slice(&(eight_digits(number) >> (8 * zeros)).to_le_bytes());
     out.truncate(out.len() - zeros as usize);
 }
 
 /// The two ASCII digits of a number below 100.
 #[inline]
 pub fn two_digits(number: u32) -> [u8; 2] {
-    [b'0' + (number / 10) as u8, b'0' + (number % 10) as u8]
+    const PAIRS: [[u8; 2]; 128] = {
+        let (mut pairs, mut number) = ([[0; 2]; 128], 0);
+        while number < 100 {
+            pairs[number as usize] = [b'0' + number / 10, b'0' + number % 10];
+            number += 1;
+        }
+        pairs
+    };
+    PAIRS[number as usize % PAIRS.len()]
 }
 
 #[inline]
@@ -123,14 +139,16 @@ pub fn print_numeric(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
             .map_or(0, |&digit| u16::from_le_bytes(digit))
     };
     let weight = i32::from(weight);
-    out.extend(is_negative.then_some(b'-'));
+    if is_negative {
+        out.push(b'-');
+    }
     print_integer(if weight < 0 { 0 } else { digit(0) }, out);
-    (1..=weight).for_each(|place| out.extend(four_digits(digit(place))));
+    (1..weight + 1).for_each(|place| out.extend_from_slice(&four_digits(digit(place))));
     if dscale > 0 {
         out.push(b'.');
         let end = out.len() + usize::from(dscale);
-        (1..=i32::from(dscale.div_ceil(4)))
-            .for_each(|place| out.extend(four_digits(digit(weight + place))));
+        (0..i32::from(dscale.div_ceil(4)))
+            .for_each(|place| out.extend_from_slice(&four_digits(digit(weight + 1 + place))));
         out.truncate(end);
     }
     Ok(())
@@ -140,7 +158,9 @@ pub fn print_numeric(bytes: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
 mod tests {
     #[test]
     fn every_group_of_four_digits_prints_as_rust_does() {
-        for number in (0..=10_000).flat_map(|n| [n, n * 10_000, n * 10_001 - 1]) {
+        for number in
+            (0..=10_000_i64).flat_map(|n| [n, n * 10_000, n * 10_001 - 1, n * 1_000_100_010_001])
+        {
             let mut text = Vec::new();
             super::print_integer(number, &mut text);
             assert_eq!(text, number.to_string().as_bytes());

@@ -1,6 +1,6 @@
 //! The settings that printing depends on, and the check that stored text is valid.
 
-use super::byte_search::any_byte;
+use super::byte_search::ByteSet;
 use crate::{
     base::{
         dialect::Dialect,
@@ -20,9 +20,9 @@ pub struct Printer {
 impl Printer {
     /// Returns `bytes` unless they have a NUL, or are invalid UTF-8 in a UTF8 database. A server
     /// never stores such text.
-    #[inline]
+    #[inline(always)]
     pub fn verify_text(self, bytes: &[u8]) -> Result<&[u8], Defect> {
-        let is_plain = !any_byte(bytes, |byte| byte.cast_signed() <= 0);
+        let is_plain = !ByteSet::new(0x80, 0, []).is_in(bytes);
         if is_plain { Ok(bytes) } else { self.verify_non_ascii(bytes) }
     }
 

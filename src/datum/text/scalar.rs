@@ -1,10 +1,8 @@
 //! Chooses the function that prints each scalar type.
 
 use super::{
-    Printer,
-    buffer::put,
-    byte_search::{any_byte, is_punctuation},
-    float, geometry, network, number, string, system, text_search, time,
+    Printer, buffer::put, byte_search::ByteSet, float, geometry, network, number, string, system,
+    text_search, time,
 };
 use crate::{
     base::{
@@ -17,16 +15,31 @@ use crate::{
 };
 
 impl Printer {
-    /// A fast path for the most common values: `int4`, `int8`, and text that is ASCII, is not empty
-    /// and has no byte that `is_special`. For any other value, it prints nothing and returns false.
+    /// A fast path for the values that no output format needs to quote: the types whose text has only digits,
+    /// letters and a few signs, and text that is ASCII, is not empty and has no control character, backslash, comma or quote. For any
+    /// other value, it prints nothing and returns false.
     #[inline(always)]
-    pub fn print_plain(scalar: Scalar, bytes: &[u8], out: &mut Vec<u8>) -> bool {
-        // The comparison is signed, so that it finds both control bytes and bytes above 127.
-        let is_unusual = |byte: u8| (byte.cast_signed() < 0x20) | is_punctuation(byte);
+    pub fn print_plain(self, scalar: Scalar, bytes: &[u8], out: &mut Vec<u8>) -> bool {
+        use Scalar::{
+            Bool, Cidr, Date, Float4, Float8, Inet, Int2, Int4, Int8, Numeric, Text, Time,
+            Timestamp, TimestampTz, Uuid,
+        };
+        const UNUSUAL: ByteSet<3> = ByteSet::new(0x80, 0x1F, *b"\\,\"");
         match (scalar, bytes.len()) {
-            (Scalar::Int4, 4) => number::print_integer(<i32 as Leaf>::from_le(bytes), out),
-            (Scalar::Int8, 8) => number::print_integer(<i64 as Leaf>::from_le(bytes), out),
-            (Scalar::Text, 1..) if !any_byte(bytes, is_unusual) => out.extend_from_slice(bytes),
+            (Int4, 4) => number::print_integer(<i32 as Leaf>::from_le(bytes), out),
+            (Int8, 8) => number::print_integer(<i64 as Leaf>::from_le(bytes), out),
+            (Text, 1..) if !UNUSUAL.is_in(bytes) => out.extend_from_slice(bytes),
+            (
+                Bool | Int2 | Float4 | Float8 | Numeric | Date | Time | Timestamp | TimestampTz
+                | Uuid | Inet | Cidr,
+                _,
+            ) => {
+                let start = out.len();
+                return self
+                    .print_scalar(scalar, bytes, out)
+                    .inspect_err(|_| out.truncate(start))
+                    .is_ok();
+            }
             _ => return false,
         }
         true
@@ -58,7 +71,7 @@ impl Printer {
             Scalar::Char => self.print_char(read_fixed(bytes)?, out),
             Scalar::Name => out
                 .extend(self.verify_text(bytes.split(|&byte| byte == 0).next().unwrap_or(bytes))?),
-            Scalar::Text => out.extend(self.verify_text(bytes)?),
+            Scalar::Text => out.extend_from_slice(self.verify_text(bytes)?),
             Scalar::Xml => string::print_xml(self.verify_text(bytes)?, out),
             Scalar::Bytea => string::print_bytea(bytes, out),
             Scalar::Bits => string::print_bits(bytes, out)?,

@@ -44,12 +44,16 @@ pub fn print_bytea(bytes: &[u8], out: &mut Vec<u8>) {
 }
 
 /// Appends the 16 bytes of a `uuid`, in the usual five groups of hex digits.
-pub fn print_uuid(mut bytes: &[u8], out: &mut Vec<u8>) {
-    for len in [4, 2, 2, 2] {
-        print_hex(bytes.split_off(..len).unwrap_or_default(), out);
-        out.push(b'-');
+pub fn print_uuid(bytes: &[u8], out: &mut Vec<u8>) {
+    let Ok(bytes) = <&[u8; 16]>::try_from(bytes) else { return print_hex(bytes, out) };
+    let mut digits = [0; 32];
+    const_hex::encode_to_slice(bytes, &mut digits).expect("there is room for just that");
+    let (mut text, mut done) = ([b'-'; 36], 0);
+    for (nth, len) in [8, 4, 4, 4, 12].into_iter().enumerate() {
+        text[done + nth..][..len].copy_from_slice(&digits[done..][..len]);
+        done += len;
     }
-    print_hex(bytes, out);
+    out.extend_from_slice(&text);
 }
 
 /// Appends a `bit` or `varbit` value as zeros and ones.

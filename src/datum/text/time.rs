@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use super::{
     buffer::put,
-    number::{print_integer, two_digits},
+    number::{eight_digits, print_integer, two_digits},
 };
 use crate::{
     base::{
@@ -28,12 +28,15 @@ const TIMESTAMP_DATES: Range<i64> = DATES.start..106_751_983;
 const ZONES: Range<i64> = -57_599..57_600;
 
 /// Returns `number` if it is in `range`. `what` names the number in the error.
+#[inline(always)]
 fn check_range(number: i64, range: Range<i64>, what: &str) -> Result<i64, Defect> {
-    if range.contains(&number) {
-        return Ok(number);
-    }
+    if range.contains(&number) { Ok(number) } else { Err(out_of_range(number, range, what)) }
+}
+
+#[cold]
+fn out_of_range(number: i64, range: Range<i64>, what: &str) -> Defect {
     let (min, max) = (range.start, range.end - 1);
-    Err(defect!(ValueInvalid, "{what} is {number}, but must be between {min} and {max}"))
+    defect!(ValueInvalid, "{what} is {number}, but must be between {min} and {max}")
 }
 
 fn print_infinity(is_negative: bool, out: &mut Vec<u8>) -> Result<(), Defect> {
@@ -42,44 +45,45 @@ fn print_infinity(is_negative: bool, out: &mut Vec<u8>) -> Result<(), Defect> {
 }
 
 /// Appends `YYYY-MM-DD`. Returns " BC" or nothing, for the caller to put at the end of the value.
+#[inline(always)]
 fn print_day(days: i64, out: &mut Vec<u8>) -> &'static [u8] {
     // Years start in March here, so that the leap day comes last. They repeat every 400 years.
-    let (cycle, of_cycle) =
-        ((days - 60).div_euclid(146_097), (days - 60).rem_euclid(146_097) as u32);
-    let years = (of_cycle - of_cycle / 1460 + of_cycle / 36_524 - of_cycle / 146_096) / 365;
-    let of_year = of_cycle - (365 * years + years / 4 - years / 100);
+    // The count is in quarter days from the year -4800, so that it is positive and the lengths are whole.
+    let quarters = 4 * (days - 60 + 17 * 146_097) as u64 + 3;
+    let (century, of_century) = (quarters / 146_097, (quarters % 146_097) as u32 | 3);
+    let (years, of_year) = (of_century / 1461, of_century % 1461 / 4);
     let from_march = (5 * of_year + 2) / 153;
-    let (month, day) = ((from_march + 2) % 12 + 1, of_year - (153 * from_march + 2) / 5 + 1);
-    let year = 2000 + 400 * cycle + i64::from(years) + i64::from(month <= 2);
+    let (is_next_year, day) = (from_march >= 10, of_year - (153 * from_march + 2) / 5 + 1);
+    let month = if is_next_year { from_march - 9 } else { from_march + 3 };
+    let year = 100 * century as i64 - 4800 + i64::from(years) + i64::from(is_next_year);
     match (if year > 0 { year } else { 1 - year }) as u32 {
         short @ ..10_000 => {
-            out.extend([two_digits(short / 100), two_digits(short % 100)].as_flattened())
+            out.extend_from_slice([two_digits(short / 100), two_digits(short % 100)].as_flattened())
         }
         long => print_integer(long, out),
     }
     let ([a, b], [c, d]) = (two_digits(month), two_digits(day));
-    out.extend([b'-', a, b, b'-', c, d]);
+    out.extend_from_slice(&[b'-', a, b, b'-', c, d]);
     if year > 0 { b"" } else { b" BC" }
 }
 
 /// Appends `HH:MM:SS`, and any fraction of a second without trailing zeros.
+#[inline(always)]
 fn print_clock(microseconds: u64, out: &mut Vec<u8>) {
     let (seconds, fraction) = (microseconds / SECOND as u64, (microseconds % SECOND as u64) as u32);
     match seconds / 3600 {
-        short @ ..100 => out.extend(two_digits(short as u32)),
+        short @ ..100 => out.extend_from_slice(&two_digits(short as u32)),
         long => print_integer(long, out),
     }
     let ([a, b], [c, d]) =
         (two_digits((seconds / 60 % 60) as u32), two_digits((seconds % 60) as u32));
-    out.extend([b':', a, b, b':', c, d]);
+    out.extend_from_slice(&[b':', a, b, b':', c, d]);
     if fraction > 0 {
-        out.push(b'.');
-        out.extend(
-            [fraction / 10_000, fraction / 100 % 100, fraction % 100]
-                .map(two_digits)
-                .as_flattened(),
-        );
-        while out.pop_if(|digit| *digit == b'0').is_some() {}
+        // The point takes the place of the second of two leading zeros.
+        let digits = eight_digits(fraction.into());
+        let zeros = (digits ^ u64::from_le_bytes([b'0'; 8])).leading_zeros() as usize / 8;
+        out.extend_from_slice(&((digits >> 8) & !0xFF | u64::from(b'.')).to_le_bytes());
+        out.truncate(out.len() - 1 - zeros);
     }
 }
 
@@ -89,7 +93,9 @@ pub fn print_date(days: i32, out: &mut Vec<u8>) -> Result<(), Defect> {
         return print_infinity(days < 0, out);
     }
     let era = print_day(check_range(days.into(), DATES, "the day, counted from 2000-01-01,")?, out);
-    out.extend(era);
+    if !era.is_empty() {
+        out.extend(era);
+    }
     Ok(())
 }
 
@@ -118,6 +124,7 @@ pub fn print_time_with_zone(r: &mut Reader, out: &mut Vec<u8>) -> Result<(), Def
 }
 
 /// Appends a timestamp, given in microseconds since 2000-01-01. `zone` is put after the time.
+#[inline(always)]
 pub fn print_timestamp(microseconds: i64, zone: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
     if let i64::MIN | i64::MAX = microseconds {
         return print_infinity(microseconds < 0, out);
@@ -132,8 +139,10 @@ pub fn print_timestamp(microseconds: i64, zone: &[u8], out: &mut Vec<u8>) -> Res
     );
     out.push(b' ');
     print_clock(microseconds.rem_euclid(DAY) as u64, out);
-    out.extend(zone);
-    out.extend(era);
+    out.extend_from_slice(zone);
+    if !era.is_empty() {
+        out.extend(era);
+    }
     Ok(())
 }
 

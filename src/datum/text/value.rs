@@ -3,9 +3,12 @@
 //!
 //! Each value is given without its varlena header, but alignment within it includes that header.
 
+use std::iter::repeat_n;
+
 use super::{
     Printer,
     buffer::{check_len, put},
+    byte_search::ByteSet,
     extension,
     scalar::read_fixed,
     string, system,
@@ -39,8 +42,8 @@ flags! {
 /// if it is empty, or has white space, a double quote or a backslash.
 #[derive(Clone, Copy)]
 struct Quoting {
-    /// The other bytes that make quotes necessary.
-    specials: &'static [u8],
+    /// The other bytes that make quotes necessary. A byte may be repeated.
+    specials: [u8; 5],
     /// In an array, the word NULL needs quotes too, and a double quote gets a backslash instead of
     /// being doubled.
     is_array: bool,
@@ -91,6 +94,7 @@ impl Printer {
     }
 
     /// Prints an element, a field or a bound, in quotes if it needs them.
+    #[inline(always)]
     fn print_member(
         self,
         type_: &Type,
@@ -98,14 +102,20 @@ impl Printer {
         quoting: Quoting,
         out: &mut Vec<u8>,
     ) -> Result<(), Defect> {
-        let start = out.len();
-        self.print(type_, &value.inline()?, out)?;
-        let is_special = |byte: &u8| {
-            matches!(byte, b'"' | b'\\' | b' ' | b'\t'..=b'\r') || quoting.specials.contains(byte)
-        };
+        let (start, bytes) = (out.len(), value.inline()?);
+        // A number never needs quotes.
+        if let TypeForm::Scalar(
+            number @ (Scalar::Int2 | Scalar::Int4 | Scalar::Int8 | Scalar::Float4 | Scalar::Float8),
+        ) = type_.form
+        {
+            return self.print_scalar(number, &bytes, out);
+        }
+        self.print(type_, &bytes, out)?;
+        let [a, b, c, d, e] = quoting.specials;
+        let specials = ByteSet::new(b'\t', b'\r', [b'"', b'\\', b' ', a, b, c, d, e]);
         let text = &out[start..];
         if text.is_empty()
-            || text.iter().any(is_special)
+            || specials.is_in(text)
             || quoting.is_array && text.eq_ignore_ascii_case(b"NULL")
         {
             let text = out.split_off(start);
@@ -136,10 +146,11 @@ impl Printer {
             out.push(b'=');
         }
         let specials = match element.base().form {
-            TypeForm::Scalar(Scalar::Box) => b";{}",
-            TypeForm::Extension(ExtensionCodec::Postgis) => b":{}",
-            _ => b",{}",
+            TypeForm::Scalar(Scalar::Box) => *b";{}{}",
+            TypeForm::Extension(ExtensionCodec::Postgis) => *b":{}{}",
+            _ => *b",{}{}",
         };
+        let row_len = dimensions.last().map_or(1, |&(len, _)| len as usize);
         // How many dimensions begin with the nth element.
         let dimensions_starting_at = |nth: usize| {
             let sizes = dimensions.iter().rev().scan(1_usize, |size, &(len, _)| {
@@ -148,12 +159,16 @@ impl Printer {
             });
             sizes.take_while(|&size| nth.is_multiple_of(size)).count()
         };
+        let mut row_end = row_len;
+        dimensions.iter().for_each(|_| out.push(b'{'));
         for nth in 0..elements.natts() {
-            let depth = dimensions_starting_at(nth);
-            if nth > 0 {
-                out.extend(std::iter::repeat_n(b'}', depth).chain([specials[0]]));
+            if nth == row_end {
+                let depth = dimensions_starting_at(nth);
+                out.extend(repeat_n(b'}', depth).chain([specials[0]]).chain(repeat_n(b'{', depth)));
+                row_end += row_len;
+            } else if nth > 0 {
+                out.push(specials[0]);
             }
-            out.extend(std::iter::repeat_n(b'{', depth));
             match elements.value(element.storage)? {
                 Some(value) => {
                     self.print_member(element, value, Quoting { specials, is_array: true }, out)?
@@ -161,7 +176,7 @@ impl Printer {
                 None => out.extend(b"NULL"),
             }
         }
-        out.extend(std::iter::repeat_n(b'}', dimensions.len()));
+        dimensions.iter().for_each(|_| out.push(b'}'));
         verify_end(elements, element.storage.alignment)
     }
 
@@ -183,7 +198,7 @@ impl Printer {
             let value = columns.value(field.storage)?.or(missing);
             if !field.is_dropped {
                 out.extend(separator.replace(b','));
-                let quoting = Quoting { specials: b",()", is_array: false };
+                let quoting = Quoting { specials: *b",()()", is_array: false };
                 value
                     .into_iter()
                     .try_for_each(|value| self.print_member(&field.type_, value, quoting, out))?;
@@ -254,7 +269,7 @@ impl Printer {
                 self.print_member(
                     subtype,
                     value,
-                    Quoting { specials: b",()[]", is_array: false },
+                    Quoting { specials: *b",()[]", is_array: false },
                     out,
                 )?;
             }

@@ -3,7 +3,7 @@
 
 use serde::Serialize;
 
-use crate::datum::any_byte;
+use crate::datum::UNSAFE_IN_JSON;
 
 /// A JSON object that is being written.
 pub struct JsonObject<'a> {
@@ -84,5 +84,5 @@ pub fn push(value: impl Serialize, out: &mut Vec<u8>) {
 /// ASCII, because it may not be valid UTF-8.
 #[inline(always)]
 pub fn needs_escaping(text: &[u8]) -> bool {
-    any_byte(text, |byte| (byte.cast_signed() < 0x20) | (byte == b'"') | (byte == b'\\'))
+    UNSAFE_IN_JSON.is_in(text)
 }

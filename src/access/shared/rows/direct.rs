@@ -15,7 +15,7 @@ pub trait FieldSyntax {
     fn delimiter(&self) -> u8;
     /// Appends a NULL.
     fn null(&self, out: &mut Vec<u8>);
-    /// Appends `text` in quoted or escaped form. Called only if [`Self::needs_quoting`].
+    /// Appends `text`, with the quotes and escapes that it needs.
     fn quote(&self, text: &[u8], out: &mut Vec<u8>);
 
     /// Whether `text` cannot be written as it is. Not called for a value that
@@ -142,7 +142,7 @@ impl DirectRow<'_> {
             None => fields.null(self.out),
             Some(Varlena::Plain(bytes)) => {
                 match scalar {
-                    Some(scalar) if Printer::print_plain(scalar, bytes, self.out) => {}
+                    Some(scalar) if self.printer.print_plain(scalar, bytes, self.out) => {}
                     _ => self.print_and_quote(bytes, attribute, fields)?,
                 }
                 fields.end(self.out);
@@ -165,6 +165,19 @@ impl DirectRow<'_> {
         fields: &impl FieldSyntax,
     ) -> Option<()> {
         let start = self.out.len();
+        // Text is stored as it is printed, so it is quoted straight from the tuple.
+        if matches!(attribute.type_.form, TypeForm::Scalar(Scalar::Text))
+            && self.printer.encoding == Encoding::UTF8
+        {
+            fields.quote(
+                self.printer
+                    .verify_text(bytes)
+                    .ok()
+                    .filter(|_| start + bytes.len() <= self.max_len)?,
+                self.out,
+            );
+            return Some(());
+        }
         self.printer.print(&attribute.type_, bytes, self.out).ok()?;
         let text = &self.out[start..];
         let needs_converting = self.printer.encoding != Encoding::UTF8 && !text.is_ascii();

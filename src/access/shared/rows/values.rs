@@ -13,6 +13,8 @@ use crate::{
 /// A value of this many bytes or more gets a buffer of its own, and is never copied.
 pub const LARGE_LEN: usize = 1 << 20;
 
+const MIN_UNCOPIED_LEN: usize = 1 << 10;
+
 /// Where [`RowValues`] keeps one value. It owns no memory, because dropping the previous row's
 /// values would take a third of an export's time.
 #[derive(Clone, Copy)]
@@ -198,10 +200,11 @@ impl<'a> RowValues<'a> {
         attribute: &Attribute,
         may_fetch_large: &mut dyn FnMut() -> bool,
     ) -> Result<Option<ValueLocation>, Defect> {
+        let len_so_far = self.text.len() + self.large.iter().map(Vec::len).sum::<usize>();
         let bytes = match (value, &mut self.toast) {
             // Many small values can add up to a large row, so the text so far counts too.
             (Varlena::External(pointer), _)
-                if self.text.len() + pointer.raw_len() >= LARGE_LEN && !may_fetch_large() =>
+                if len_so_far + pointer.raw_len() >= LARGE_LEN && !may_fetch_large() =>
             {
                 self.has_unread = true;
                 return Ok(Some(ValueLocation::Unread));
@@ -217,7 +220,9 @@ impl<'a> RowValues<'a> {
             (inline, _) => inline.inline()?.into_owned(),
         };
         let printer = self.schema.printer;
-        if bytes.len() < LARGE_LEN {
+        let is_text = matches!(attribute.type_.base().form, TypeForm::Scalar(Scalar::Text));
+        // A text that has a buffer of its own already is not copied, unless it is short.
+        if bytes.len() < if is_text { MIN_UNCOPIED_LEN } else { LARGE_LEN } {
             return printer.print(&attribute.type_, &bytes, &mut self.text).map(|()| None);
         }
         let (location, large): (fn(_) -> _, _) = match attribute.type_.base().form {
