@@ -182,6 +182,12 @@ pub struct OutputSink<'a, I> {
     has_turn: bool,
 }
 
+impl<I> Drop for OutputSink<'_, I> {
+    fn drop(&mut self) {
+        self.spares.recycle(mem::take(&mut self.batch.bytes));
+    }
+}
+
 impl<'a, I: Default + Send + 'static> OutputSink<'a, I> {
     /// A sink that is not open yet.
     pub fn new(spares: &'a SpareBuffers) -> Self {

@@ -123,6 +123,7 @@ impl<'a> Varlena<'a> {
     }
 
     /// The value's bytes, decompressed if necessary. Fails for a TOAST pointer.
+    #[inline]
     pub fn inline(self) -> Result<Cow<'a, [u8]>, Defect> {
         match self {
             Self::Plain(bytes) => Ok(Cow::Borrowed(bytes)),

@@ -2,7 +2,11 @@
 
 use std::sync::Arc;
 
-use super::{Wal, WalLocation, WalRequest, files::WalListing, identify};
+use super::{
+    Wal, WalLocation, WalRequest,
+    files::{WalFile, WalListing},
+    identify,
+};
 use crate::{
     base::{finding::Journal, types::Lsn},
     datadir::{DataDirectory, JobError},
@@ -64,7 +68,18 @@ impl Wal {
     /// been written since. Fails if the server has removed the WAL at `start`.
     pub fn refresh_from(&mut self, start: Lsn) -> Result<(), JobError> {
         self.written_to = Some(start);
-        self.refresh()?;
+        let (mut listing, len) =
+            (WalListing::of(&self.locations, &self.journal)?, self.writer.segment_len);
+        // A file never holds WAL that is later than its name says, so the old files need not be opened.
+        let is_old = |file: &WalFile| {
+            file.name
+                .and_then(|name| name.start(len))
+                .is_some_and(|own| own.0.saturating_add(2 * len) <= start.0)
+        };
+        if !listing.segments.iter().all(is_old) {
+            listing.segments.retain(|file| !is_old(file));
+        }
+        self.arrange(listing)?;
         self.keep_only_from(start)
     }
 

@@ -10,7 +10,10 @@ use crate::{
         TableMethod,
         shared::rows::{RowReadCounts, Schema},
     },
-    base::types::{Identity, LsnRange},
+    base::{
+        pipeline::SpareBuffers,
+        types::{Identity, LsnRange},
+    },
     cluster::{Database, Relation},
 };
 
@@ -36,6 +39,8 @@ pub struct TableExport<'a> {
     pub(super) has_error: bool,
     /// The most threads that may read its pages.
     pub(super) max_threads: usize,
+    /// The buffers that the exports of one command share.
+    pub(super) spares: Arc<SpareBuffers>,
 }
 
 impl TableExport<'_> {

@@ -16,6 +16,7 @@ use crate::{
     },
     base::{
         finding::{Severity, defect},
+        pipeline::SpareBuffers,
         types::{Count, Fork, Oid, Quoted},
     },
     cluster::{
@@ -91,6 +92,7 @@ pub struct ExportPlanner<'a> {
     replacements: Option<Replacements<'a>>,
     /// The databases with an error in their catalogs. `None` stands for the whole cluster.
     damaged: HashSet<Option<String>>,
+    spares: Arc<SpareBuffers>,
 }
 
 impl<'a> ExportPlanner<'a> {
@@ -119,7 +121,15 @@ impl<'a> ExportPlanner<'a> {
                 && finding.relation.oid.is_none_or(|oid| oid < Oid::FIRST_NORMAL)
         });
         let damaged = errors.map(|finding| finding.relation.database).collect();
-        Ok(Self { selection, options, input, schemas, replacements, damaged })
+        Ok(Self {
+            selection,
+            options,
+            input,
+            schemas,
+            replacements,
+            damaged,
+            spares: Arc::default(),
+        })
     }
 
     /// Reports why an export by pattern may have missed tables: a database has no files, or the
@@ -205,6 +215,7 @@ impl<'a> ExportPlanner<'a> {
             database,
             has_error: false,
             max_threads: usize::MAX,
+            spares: self.spares.clone(),
         };
         export.report_before_reading(options);
         if let Some(replacements) = &self.replacements {

@@ -14,7 +14,7 @@ use crate::{
     base::{
         finding::Findings,
         pipeline,
-        pipeline::{Outlet, OutputBatch, SpareBuffers},
+        pipeline::{Outlet, OutputBatch},
         progress::Progress,
         types::{BlockNumber, Fork},
     },
@@ -44,13 +44,13 @@ impl TableExport<'_> {
             .filter_map(|source| Some((source, ForkFiles::open(&source.relation, Fork::Main)?)))
             .collect();
         progress.begin("Reading rows", forks.iter().map(|(_, fork)| fork.readable_len()).sum());
-        let spares = SpareBuffers::default();
+        let spares = &*self.spares;
         let flow = forks.iter().try_for_each(|(source, fork)| {
             let (mut findings, mut gaps) = (Findings::default(), Gaps::new(&source.relation));
             let mut source_counts = RowReadCounts::default();
             let threads = fork.reader_threads().min(self.max_threads);
             let work = |pieces: &mut dyn Iterator<Item = _>| {
-                source.read_pieces(fork, pieces, RowSink::new(&spares), options, format, progress)
+                source.read_pieces(fork, pieces, RowSink::new(spares), options, format, progress)
             };
             let flow = pipeline::run(source.pieces(fork, options), threads, work, |mut batch| {
                 let (mut info, mut len) = (std::mem::take(&mut batch.info), batch.bytes.len());

@@ -28,18 +28,21 @@ impl Printer {
         match (scalar, bytes.len()) {
             (Int4, 4) => number::print_integer(<i32 as Leaf>::from_le(bytes), out),
             (Int8, 8) => number::print_integer(<i64 as Leaf>::from_le(bytes), out),
-            (Text, 1..) if !UNUSUAL.is_in(bytes) => out.extend_from_slice(bytes),
-            (
-                Bool | Int2 | Float4 | Float8 | Numeric | Date | Time | Timestamp | TimestampTz
-                | Uuid | Inet | Cidr,
-                _,
-            ) => {
-                let start = out.len();
-                return self
-                    .print_scalar(scalar, bytes, out)
-                    .inspect_err(|_| out.truncate(start))
-                    .is_ok();
+            (Bool, 1) if bytes[0] < 2 => out.push(b"ft"[usize::from(bytes[0])]),
+            (Uuid, 16) => string::print_uuid(bytes, out),
+            (Float8, 8) => float::print(<f64 as Leaf>::from_le(bytes), out),
+            (Float4, 4) => float::print(<f32 as Leaf>::from_le(bytes), out),
+            // These print nothing if they fail.
+            (Numeric, _) => return number::print_numeric(bytes, out).is_ok(),
+            (Date, 4) => return time::print_date(Leaf::from_le(bytes), out).is_ok(),
+            (Timestamp, 8) => {
+                return time::print_timestamp(Leaf::from_le(bytes), false, out).is_ok();
             }
+            (TimestampTz, 8) => {
+                return time::print_timestamp(Leaf::from_le(bytes), true, out).is_ok();
+            }
+            (Int2 | Time | Inet | Cidr, _) => return self.print_scalar(scalar, bytes, out).is_ok(),
+            (Text, 1..) if !UNUSUAL.is_in(bytes) => out.extend_from_slice(bytes),
             _ => return false,
         }
         true
@@ -89,8 +92,8 @@ impl Printer {
             Scalar::Date => time::print_date(read_fixed(bytes)?, out)?,
             Scalar::Time => time::print_time(read_fixed(bytes)?, out)?,
             Scalar::TimeTz => time::print_time_with_zone(&mut Reader::new(bytes), out)?,
-            Scalar::Timestamp => time::print_timestamp(read_fixed(bytes)?, b"", out)?,
-            Scalar::TimestampTz => time::print_timestamp(read_fixed(bytes)?, b"+00", out)?,
+            Scalar::Timestamp => time::print_timestamp(read_fixed(bytes)?, false, out)?,
+            Scalar::TimestampTz => time::print_timestamp(read_fixed(bytes)?, true, out)?,
             Scalar::Interval => time::print_interval(&mut Reader::new(bytes), self.dialect, out)?,
             Scalar::Inet | Scalar::Cidr => network::print_inet(bytes, scalar == Scalar::Cidr, out)?,
             Scalar::Macaddr => network::print_macaddr(bytes, out),

@@ -123,9 +123,8 @@ pub fn print_time_with_zone(r: &mut Reader, out: &mut Vec<u8>) -> Result<(), Def
     Ok(())
 }
 
-/// Appends a timestamp, given in microseconds since 2000-01-01. `zone` is put after the time.
-#[inline(always)]
-pub fn print_timestamp(microseconds: i64, zone: &[u8], out: &mut Vec<u8>) -> Result<(), Defect> {
+/// Appends a timestamp, given in microseconds since 2000-01-01. Its zone is UTC, if it has one.
+pub fn print_timestamp(microseconds: i64, has_zone: bool, out: &mut Vec<u8>) -> Result<(), Defect> {
     if let i64::MIN | i64::MAX = microseconds {
         return print_infinity(microseconds < 0, out);
     }
@@ -139,7 +138,9 @@ pub fn print_timestamp(microseconds: i64, zone: &[u8], out: &mut Vec<u8>) -> Res
     );
     out.push(b' ');
     print_clock(microseconds.rem_euclid(DAY) as u64, out);
-    out.extend_from_slice(zone);
+    if has_zone {
+        out.extend_from_slice(b"+00");
+    }
     if !era.is_empty() {
         out.extend(era);
     }

@@ -105,10 +105,11 @@ impl Printer {
         let (start, bytes) = (out.len(), value.inline()?);
         // A number never needs quotes.
         if let TypeForm::Scalar(
-            number @ (Scalar::Int2 | Scalar::Int4 | Scalar::Int8 | Scalar::Float4 | Scalar::Float8),
+            number @ (Scalar::Int4 | Scalar::Int8 | Scalar::Float4 | Scalar::Float8),
         ) = type_.form
+            && self.print_plain(number, &bytes, out)
         {
-            return self.print_scalar(number, &bytes, out);
+            return Ok(());
         }
         self.print(type_, &bytes, out)?;
         let [a, b, c, d, e] = quoting.specials;
