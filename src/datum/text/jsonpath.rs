@@ -92,7 +92,7 @@ impl Printer {
             out.extend(b"strict ");
         }
         let root = (size_of_val(&header), PathPlace::Operand(TIGHTEST));
-        print_tree(root, bytes.len(), out, &|node, parts| self.expand_item(bytes, node, parts))
+        print_tree(root, bytes.len(), out, |node, parts| self.expand_item(bytes, node, parts))
     }
 
     fn expand_item(

@@ -65,7 +65,7 @@ impl Printer {
         let size = r.field::<u32>("size")? as usize;
         let (items, lexemes) = (r.bytes("items", size * QUERY_ITEM_LEN)?, r.remaining());
         let expand = |node, parts: &mut _| self.expand_query_item(items, lexemes, node, parts);
-        if size == 0 { Ok(()) } else { print_tree((0, OR), bytes.len(), out, &expand) }
+        if size == 0 { Ok(()) } else { print_tree((0, OR), bytes.len(), out, expand) }
     }
 
     fn expand_query_item(

@@ -36,7 +36,7 @@ pub fn print_tree<N>(
     root: N,
     stored_len: usize,
     out: &mut Vec<u8>,
-    expand: &dyn Fn(N, &mut NodeParts<N>) -> Result<(), Defect>,
+    expand: impl Fn(N, &mut NodeParts<N>) -> Result<(), Defect>,
 ) -> Result<(), Defect> {
     // A numeric of a few bytes can print as 150 kB.
     let (mut nodes_left, max_len) = (stored_len, out.len() + 8 * stored_len + (16 << 20));

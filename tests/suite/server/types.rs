@@ -15,8 +15,9 @@ use crate::{
     },
 };
 
-/// Exports each relation with rows of its own, catalogs included, and returns how many equal COPY.
-fn compare_every_table(pgdata: &Path, client: &mut Client) -> usize {
+/// Exports each relation with rows of its own, catalogs included, and returns how many equal COPY. With
+/// `may_lack_types`, a column of an unknown type is allowed, as long as it has no values.
+fn compare_every_table(pgdata: &Path, client: &mut Client, may_lack_types: bool) -> usize {
     let listing = "SELECT c.oid::int8, c.oid::regclass::text AS name, current_database() AS database,
             (SELECT string_agg(quote_ident(attname), ', ' ORDER BY attnum) FROM pg_attribute
              WHERE attrelid = c.oid AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v') AS columns
@@ -27,7 +28,14 @@ fn compare_every_table(pgdata: &Path, client: &mut Client) -> usize {
         vec!["rows", "-d", text(&tables[0]["database"]), "-o", folder.path().to_str().unwrap()];
     let oids: Vec<_> = tables.iter().map(|table| table["oid"].to_string()).collect();
     arguments.extend(oids.iter().map(String::as_str));
-    let written = on(pgdata, &arguments).ok().stdout;
+    let report = on(pgdata, &arguments);
+    let mut errors = report.stderr.lines().filter(|line| line.starts_with("error"));
+    assert!(
+        errors.all(|line| may_lack_types && line.starts_with("error type_unknown")),
+        "{}",
+        report.stderr
+    );
+    let written = report.stdout;
     let paths = written.lines().skip(1).map(|line| &line[line.find('/').unwrap()..]);
     let compared = tables.iter().zip(paths).map(|(table, path)| {
         let (name, columns) = (text(&table["name"]), table["columns"].as_str().unwrap_or_default());
@@ -52,7 +60,7 @@ fn server_with(installation: &Installation, script: &str) -> Server {
 fn every_built_in_type_and_every_catalog_equals_copy() {
     for installation in Installation::all() {
         let server = server_with(&installation, "system-types");
-        assert!(compare_every_table(&server.pgdata(), &mut server.connect("postgres")) > 80);
+        assert!(compare_every_table(&server.pgdata(), &mut server.connect("postgres"), false) > 80);
     }
 }
 
@@ -61,7 +69,7 @@ fn every_built_in_type_and_every_catalog_equals_copy() {
 fn the_types_of_contrib_equal_copy() {
     for installation in Installation::all() {
         let server = server_with(&installation, "contrib-types");
-        compare_every_table(&server.pgdata(), &mut server.connect("postgres"));
+        compare_every_table(&server.pgdata(), &mut server.connect("postgres"), false);
     }
 }
 
@@ -69,7 +77,7 @@ fn the_types_of_contrib_equal_copy() {
 #[ignore = "needs a server with PostGIS and pgvector: use tests/run --all-majors"]
 fn postgis_and_pgvector_equal_copy_and_are_restored() {
     let server = server_with(&Installation::with_extensions(), "postgis-and-pgvector");
-    compare_every_table(&server.pgdata(), &mut server.connect("postgres"));
+    compare_every_table(&server.pgdata(), &mut server.connect("postgres"), false);
     export(&server, "postgres", &[]).ok();
     assert_eq!(load(&server, "postgres", "copy"), "");
     assert_same_rows(&server, "postgres", "copy");
@@ -85,7 +93,10 @@ fn other_database_equals_copy() {
             .unwrap();
     client.batch_execute("SET timezone = 'UTC0'; SET DateStyle = ISO; SET IntervalStyle = postgres; SET lc_monetary = 'C'; SET bytea_output = hex").unwrap();
     let pgdata: String = client.query_one("SHOW data_directory", &[]).unwrap().get(0);
-    println!("{} tables and catalogs equal COPY", compare_every_table(Path::new(&pgdata), client));
+    println!(
+        "{} tables and catalogs equal COPY",
+        compare_every_table(Path::new(&pgdata), client, true)
+    );
 }
 
 #[test]

@@ -115,5 +115,5 @@ pub fn print_query(printer: Printer, bytes: &[u8], out: &mut Vec<u8>) -> Result<
         parts.text_if(wraps, " )");
         Ok(())
     };
-    print_tree((0, WordPlace::Top), bytes.len(), out, &expand)
+    print_tree((0, WordPlace::Top), bytes.len(), out, expand)
 }
