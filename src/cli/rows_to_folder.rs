@@ -62,14 +62,14 @@ impl<'a> FolderExport<'a> {
             selection.cluster.as_ref(),
             session.options.wal.iter().cloned(),
         )?;
-        let plans = self.restore_plans(&tables)?;
+        let mut plans = self.restore_plans(&tables)?;
         if self.exporter.is_data_only {
             let planned = plans.iter().flat_map(|(_, plan)| &plan.tables);
             for (unloaded, _) in planned.filter(|(_, mode)| *mode == LoadMode::NotLoaded) {
                 tables.retain(|table| !Arc::ptr_eq(table, unloaded));
             }
         }
-        let scripts = plans.iter().flat_map(|(database, plan)| {
+        let scripts = plans.iter().filter(|_| self.is_whole).flat_map(|(database, plan)| {
             let names = [RESTORE_FILE]
                 .into_iter()
                 .chain(plan.large_objects.is_some().then_some(LARGE_OBJECTS_FILE));
@@ -79,6 +79,17 @@ impl<'a> FolderExport<'a> {
             folder,
             tables.iter().map(|table| self.path_of(table)).chain(scripts),
         )?;
+
+        // Tables may be exported into one folder one after another.
+        for (database, _) in plans.extract_if(.., |(database, _)| {
+            files.is_taken(&database_file(database, RESTORE_FILE, folder))
+        }) {
+            let script = database_file(database, RESTORE_FILE, folder);
+            self.input.journal.note(format!(
+                "{} is from an earlier export, and does not load these tables. Run their own scripts, or export all the tables at once into an empty folder.",
+                script.display()
+            ));
+        }
 
         let by_pattern =
             self.is_whole || selection.relations.iter().any(|selected| selected.by_pattern);

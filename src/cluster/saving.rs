@@ -94,7 +94,7 @@ pub struct ExportFolder {
 impl ExportFolder {
     /// Starts an export to `folder`. Fails now if one of `paths` exists and may not be replaced, so
     /// that the run does not stop halfway.
-    pub fn open(folder: &Path, paths: impl Iterator<Item = PathBuf>) -> Result<Self, JobError> {
+    pub fn open(folder: &Path, mut paths: impl Iterator<Item = PathBuf>) -> Result<Self, JobError> {
         let failed = |cause| unwritable(folder, &cause);
         let interrupted = interrupted_runs(folder).map_err(failed)?;
         let names: Vec<u8> = interrupted.iter().flat_map(|(.., names)| names).copied().collect();
@@ -102,8 +102,7 @@ impl ExportFolder {
             .split(|&byte| byte == b'\n')
             .map(|name| folder.join(OsStr::from_bytes(name)))
             .collect();
-        let mut others = paths.filter(|path| !replaceable.contains(path));
-        if let Some(taken) = others.find(|path| path.symlink_metadata().is_ok()) {
+        if let Some(taken) = paths.find(|path| is_taken(path, &replaceable)) {
             return Err(unwritable(&taken, &rustix::io::Errno::EXIST.into()));
         }
         let start = || {
@@ -118,6 +117,11 @@ impl ExportFolder {
             Ok(Self { folder: folder.into(), list, list_path, replaceable })
         };
         start().map_err(failed)
+    }
+
+    /// Whether `path` exists, and may not be replaced.
+    pub fn is_taken(&self, path: &Path) -> bool {
+        is_taken(path, &self.replaceable)
     }
 
     /// Lets `write` fill a temporary file, and then renames that file to `path`.
@@ -154,6 +158,10 @@ impl Drop for ExportFolder {
             fs::remove_file(&self.list_path).ok();
         }
     }
+}
+
+fn is_taken(path: &Path, replaceable: &HashSet<PathBuf>) -> bool {
+    !replaceable.contains(path) && path.symlink_metadata().is_ok()
 }
 
 /// Removes the `list` of an interrupted run, and the temporary files of that run. Their names start with its name.

@@ -14,7 +14,9 @@ use crate::{
         control::{CompileOptions, ControlFile, ControlVersions},
         decode::{Recorder, leaf_at},
         file_name::FileName,
-        filenode_map, origins,
+        filenode_map,
+        node_tree::TreeValue,
+        origins,
         page::{BLOCK_SIZE, PageBytes},
         pgbackrest::{
             block_map::BlockPlaces,
@@ -56,6 +58,7 @@ pub fn datums(input: &[u8]) {
     let (oid, type_) = &TYPES[usize::from(*choice) % TYPES.len()];
     let printer = Printer { encoding: Encoding::default(), dialect: None };
     printer.print(type_, bytes, &mut Vec::new()).ok();
+    TreeValue::parse(&String::from_utf8_lossy(bytes));
     Varlena::at(bytes).map(|(value, _)| value.inline().ok());
     let (left, right) = bytes.split_at(bytes.len() / 2);
     let order = ValueOrder::of(Oid(3100 + u32::from(*opclass)), *oid);

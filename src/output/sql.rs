@@ -10,7 +10,7 @@ use crate::{
         dialect::Dialect,
         types::{
             Identity,
-            sql::{identifier, literal, qualified},
+            sql::{identifier, literal, name_literal, qualified},
         },
     },
     datum::{Attribute, Encoding, Type, TypeForm, portable_type_name},
@@ -32,9 +32,16 @@ SET xmloption = content;
 SET array_nulls = on;
 ";
 
-/// The name that a table has in a script. A table without a name is called `recovered`.
+const UNNAMED_TABLE: &str = "recovered";
+
+/// The name that a table has in a script.
 pub fn table_name(table: &Identity) -> String {
-    qualified(schema_of(table), table.name.as_deref().unwrap_or("recovered"))
+    qualified(schema_of(table), table.name.as_deref().unwrap_or(UNNAMED_TABLE))
+}
+
+/// [`table_name`] as a literal of type `regclass`.
+pub fn table_literal(table: &Identity) -> String {
+    name_literal(schema_of(table), table.name.as_deref().unwrap_or(UNNAMED_TABLE))
 }
 
 /// The server does not allow new tables in its own schemas.

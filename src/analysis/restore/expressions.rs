@@ -101,7 +101,7 @@ impl Restorer<'_> {
             "FUNCEXPR" => match (node.word("funcformat")?, Oid(node.word("funcid")?), arguments) {
                 (EXPLICIT_CALL | SQL_SYNTAX, function, []) => Some(self.function(function)? + "()"),
                 (EXPLICIT_CALL, NEXTVAL, [sequence]) => {
-                    Some(format!("nextval({})", self.node(sequence)?))
+                    Some(format!("pg_catalog.nextval({})", self.node(sequence)?))
                 }
                 (IMPLICIT_CAST, function, [inner, ..]) => {
                     self.require_provided(("pg_proc", function)).and_then(|()| self.node(inner))

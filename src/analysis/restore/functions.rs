@@ -1,6 +1,7 @@
 //! The statements for functions and procedures whose source is stored as text.
 
 use super::{
+    grants::is_closed,
     records::CatalogRecord,
     restorer::{Restorer, clause},
 };
@@ -112,9 +113,7 @@ impl Restorer<'_> {
         let target = format!("{kind} {name}({})", arguments.identifying.join(", "));
         self.add_comment(object, &target);
         // The grants are not restored, but a function that was closed to the public must stay so.
-        if row.get("proacl").is_some()
-            && !row.texts("proacl").iter().any(|item| item.starts_with("=X"))
-        {
+        if is_closed(row, "proacl", 'X') {
             self.add(format!("REVOKE ALL ON {target} FROM PUBLIC"));
         }
         Some(())

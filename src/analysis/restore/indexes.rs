@@ -95,9 +95,6 @@ impl Restorer<'_> {
             index
                 .is("indisclustered")
                 .then(|| format!("ALTER TABLE {table_name} CLUSTER ON {name}")),
-            index.is("indisreplident").then(|| {
-                format!("ALTER TABLE ONLY {table_name} REPLICA IDENTITY USING INDEX {name}")
-            }),
             self.comment(object, 0, &format!("INDEX {}", self.sql_name(object)?)),
             constraint.and_then(|row| self.constraint_comment(row, &table_name)),
         ];

@@ -7,6 +7,7 @@
 mod expressions;
 mod foreign_keys;
 mod functions;
+mod grants;
 mod indexes;
 mod omissions;
 mod partitions;

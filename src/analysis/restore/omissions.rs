@@ -6,7 +6,7 @@ use super::{
 };
 use crate::base::types::{Oid, Quoted};
 
-const PUBLIC_SCHEMA: Oid = Oid(2200);
+const PG_LARGEOBJECT: Oid = Oid(2613);
 
 /// The catalogs of objects that belong to a table, with the column of the name and the kind of object.
 const OF_TABLES: [(&str, &str, &str); 5] = [
@@ -82,29 +82,6 @@ impl Restorer<'_> {
         }
     }
 
-    /// Lists the grants on the objects that the script makes.
-    pub(super) fn omit_grants(&mut self) {
-        let made = self.is_made.iter().filter(|(_, is_made)| **is_made).map(|(&object, _)| object);
-        let sequences = self.sequences.iter().map(|&oid| ("pg_class", oid));
-        for object @ (catalog, oid) in made.chain(sequences).collect::<Vec<_>>() {
-            let Some(row) = self.records.one(catalog, oid).filter(|_| self.is_users_own(object))
-            else {
-                continue;
-            };
-            let has_grant = |row: &CatalogRecord| {
-                ["relacl", "attacl", "proacl", "typacl", "nspacl"]
-                    .iter()
-                    .any(|acl| row.get(acl).is_some())
-            };
-            let columns =
-                if catalog == "pg_class" { self.records.of("pg_attribute", oid) } else { &[] };
-            if has_grant(row) || columns.iter().any(has_grant) {
-                let schema = row.get("nspname").map(|name| format!("schema {}", Quoted(name)));
-                self.omit("grants", schema.unwrap_or_else(|| self.label(object)));
-            }
-        }
-    }
-
     /// Whether a user has made the object by itself, and not as a part of an extension or of another object.
     pub(super) fn is_users_own(&self, object: ObjectId) -> bool {
         let classid = self.records.oid_of(object.0);
@@ -152,7 +129,11 @@ impl Restorer<'_> {
         for (_, transform) in left_out(self, "pg_transform") {
             self.omit("transforms", self.label(("pg_type", transform.oid("trftype"))));
         }
-        self.omit_privileges();
+        if records.of_users("pg_description").any(|(_, row)| row.oid("classoid") == PG_LARGEOBJECT)
+        {
+            self.omit("comments", "on large objects".into());
+        }
+        self.omit_other_grants();
         let database = self.database.oid().unwrap_or_default();
         for subscription in records.of("pg_subscription", database) {
             self.omit("subscriptions", Quoted(subscription.text("subname")).to_string());
@@ -164,36 +145,6 @@ impl Restorer<'_> {
                 "settings of the database",
                 Quoted(setting.split('=').next().unwrap_or_default()).to_string(),
             );
-        }
-    }
-
-    fn omit_privileges(&mut self) {
-        let records = self.records;
-        for (_, row) in records.of_users("pg_default_acl") {
-            let schema = records.one("pg_namespace", row.oid("defaclnamespace"));
-            let place = schema.map_or("all schemas".into(), |schema| {
-                format!("schema {}", Quoted(schema.text("nspname")))
-            });
-            self.omit("grants", format!("new objects in {place}"));
-        }
-        if records.of_users("pg_largeobject_metadata").next().is_some() {
-            self.omit("grants", "large objects".into());
-        }
-        // The built-in schema counts only if it has a grant to a role of the user's.
-        let is_to_user = |item: &String| {
-            item.split('=')
-                .next()
-                .and_then(|oid| oid.parse().ok())
-                .is_some_and(|oid| Oid(oid) >= Oid::FIRST_NORMAL)
-        };
-        if records
-            .one("pg_namespace", PUBLIC_SCHEMA)
-            .is_some_and(|schema| schema.texts("nspacl").iter().any(is_to_user))
-        {
-            self.omit("grants", "schema public".into());
-        }
-        for (_, label) in records.of_users("pg_seclabel") {
-            self.omit("security labels of providers", Quoted(label.text("provider")).to_string());
         }
     }
 }

@@ -40,12 +40,42 @@ impl Restorer<'_> {
             Some(Partitioning { key: self.partition_key(table)?, partitions })
         });
         if partitioning.is_none() {
+            let descendants = relation.with_descendants().into_iter().skip(1);
+            descendants
+                .filter(|one| is_table(one.kind))
+                .flat_map(|one| one.identity.oid)
+                .for_each(|oid| self.omit_partition(oid));
             self.omit(
                 "partitions of tables, which become plain tables",
                 self.label(("pg_class", table)),
             );
         }
         partitioning
+    }
+
+    /// Lists a partition that the script does not make, with what it had of its own.
+    fn omit_partition(&mut self, oid: Oid) {
+        let (records, object) = (self.records, ("pg_class", oid));
+        self.omit("partitions, with their defaults and grants", self.label(object));
+        self.omit_parts_of(oid);
+        let indexes = records.of("pg_index", oid).iter().map(|index| index.oid("indexrelid"));
+        for index in indexes.filter(|&index| records.of("pg_inherits", index).is_empty()) {
+            self.omit(
+                "keys and indexes of partitions that are not included",
+                self.label(("pg_class", index)),
+            );
+        }
+        for key in records
+            .of("pg_constraint", oid)
+            .iter()
+            .filter(|row| row.text("contype") == "f" && row.oid("conparentid").valid().is_none())
+        {
+            self.omit_part(
+                "keys and indexes of partitions that are not included",
+                key.text("conname"),
+                object,
+            );
+        }
     }
 
     /// Makes the partitions of a table. Each keeps the order of its own columns.

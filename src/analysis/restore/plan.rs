@@ -58,6 +58,12 @@ pub fn plan(
         types: database.types(records.keys("pg_type")),
         printer: Printer { encoding: database.encoding(), dialect: Some(cluster.dialect) },
         keeps_not_null: options.keeps_not_null,
+        used_types: records
+            .of_users("pg_attribute")
+            .map(|(_, column)| column.oid("atttypid"))
+            .chain(records.of_users("pg_type").map(|(_, row)| row.oid("typbasetype")))
+            .collect(),
+        keeps_virtual_columns: false,
         is_made: HashMap::new(),
         tables: Vec::new(),
         sequences: Vec::new(),
@@ -100,11 +106,14 @@ impl Restorer<'_> {
     fn extension_mode(&mut self, table: Oid) -> Option<LoadMode> {
         let extension =
             self.records.one("pg_extension", self.records.extension_of(("pg_class", table))?)?;
-        Some(if extension.oids("extconfig").contains(&table) {
-            LoadMode::ReplacingRows
-        } else {
-            LoadMode::NotLoaded
-        })
+        if extension.oids("extconfig").contains(&table) {
+            return Some(LoadMode::ReplacingRows);
+        }
+        self.omit(
+            "rows of tables that an extension makes and fills",
+            self.label(("pg_class", table)),
+        );
+        Some(LoadMode::NotLoaded)
     }
 
     /// The sequences in which extensions keep a user's state.
@@ -118,6 +127,12 @@ impl Restorer<'_> {
 
     fn plan_objects(&mut self, tables: Vec<Arc<Relation>>, options: RestoreOptions) {
         let records = self.records;
+        let virtual_columns = records
+            .of_users("pg_attribute")
+            .filter(|(_, column)| column.text("attgenerated") == "v");
+        self.keeps_virtual_columns = virtual_columns
+            .filter_map(|(table, _)| records.one("pg_class", table))
+            .any(|class| self.is_row_type_used(class));
         let all = |catalog| {
             records.of_users(catalog).map(|(oid, _)| oid).filter(move |_| options.is_whole)
         };
@@ -171,6 +186,7 @@ impl Restorer<'_> {
         if options.is_whole {
             self.sequences.extend(self.extension_sequences());
             self.omit_other_objects();
+            self.keep_revocations();
         }
         self.add_sequence_values(&self.sequence_uses(&made.iter().copied().collect()));
         for table in made {

@@ -1,7 +1,7 @@
 //! What all the steps of a restore plan share: the statements so far, and which objects they make.
 
 use std::{
-    collections::{BTreeSet, HashMap},
+    collections::{BTreeSet, HashMap, HashSet},
     sync::Arc,
 };
 
@@ -71,6 +71,10 @@ pub(super) struct Restorer<'a> {
     pub printer: Printer,
     /// Whether NOT NULL can hold from the start. It cannot if damaged values are exported as NULL.
     pub keeps_not_null: bool,
+    /// The types that a column or a domain has.
+    pub used_types: HashSet<Oid>,
+    /// Whether virtual generated columns become columns of NULLs, in place of being left out.
+    pub keeps_virtual_columns: bool,
     /// Whether the script has an object, for each object that has been asked for.
     pub is_made: HashMap<ObjectId, bool>,
     /// The relations that the script makes, in order.

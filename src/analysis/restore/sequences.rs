@@ -12,7 +12,7 @@ use crate::{
         finding::{Finding, defect},
         types::{
             Fork, Oid,
-            sql::{identifier, literal},
+            sql::{identifier, literal, name_literal},
         },
     },
     cluster::{Block, ForkFiles, PageReader, Relation},
@@ -108,15 +108,26 @@ impl Restorer<'_> {
                 .push(format!("ALTER SEQUENCE {name} OWNED BY {table}.{column_name}"));
             return Some(());
         }
-        // It follows the data, because it needs NOT NULL.
         let when = if column.text("attidentity") == "a" { "ALWAYS" } else { "BY DEFAULT" };
-        self.attempt(format!(
-            "ALTER TABLE {table} ALTER {column_name} ADD GENERATED {when} AS IDENTITY (SEQUENCE NAME {name} {})",
-            limits(row)
-        ));
-        self.comment(("pg_class", oid), 0, &format!("SEQUENCE {name}"))
-            .into_iter()
-            .for_each(|comment| self.attempt(comment));
+        let type_ = self.loaded_type(row.oid("seqtypid"), -1, Oid(0))?;
+        let statements = [
+            format!(
+                "ALTER TABLE {table} ALTER {column_name} ADD GENERATED {when} AS IDENTITY (SEQUENCE NAME {name})"
+            ),
+            format!("ALTER SEQUENCE {name} AS {type_} {} RESTART", limits(row)),
+        ];
+        for statement in statements.into_iter().chain(self.comment(
+            ("pg_class", oid),
+            0,
+            &format!("SEQUENCE {name}"),
+        )) {
+            // An identity needs NOT NULL.
+            if self.keeps_not_null {
+                self.plan.defaults.push(statement)
+            } else {
+                self.attempt(statement)
+            }
+        }
         self.sequences.push(oid);
         Some(())
     }
@@ -140,24 +151,22 @@ impl Restorer<'_> {
     /// it past the values in the columns that use it.
     pub(super) fn add_sequence_values(&mut self, uses: &SequenceUses) {
         for oid in std::mem::take(&mut self.sequences) {
-            let Some((relation, name)) =
-                self.database.relation(oid).zip(self.sql_name(("pg_class", oid)))
+            let Some((relation, mut target)) =
+                self.database.relation(oid).zip(self.relation_literal(oid))
             else {
                 continue;
             };
             let (state, trust) = (read_state(relation), relation.trust());
-            let (mut target, own) =
-                (literal(&name), uses.range((oid, Oid(0), 0)..(oid, Oid(u32::MAX), 0)));
+            let own = uses.range((oid, Oid(0), 0)..(oid, Oid(u32::MAX), 0));
             // A schema that migrations have made may have another name for a column's sequence.
-            let owner = self
+            if let Some((table, attnum, _)) = self
                 .owner_of(oid)
-                .filter(|&(table, attnum, _)| uses.contains(&(oid, table, attnum)));
-            if let Some((table, column)) = owner.and_then(|(table, attnum, _)| {
-                self.sql_name(("pg_class", table)).zip(self.records.column(table, attnum))
-            }) {
+                .filter(|&(table, attnum, _)| uses.contains(&(oid, table, attnum)))
+                && let Some((table, column)) =
+                    self.relation_literal(table).zip(self.records.column(table, attnum))
+            {
                 target = format!(
-                    "coalesce(pg_get_serial_sequence({}, {}), {target})",
-                    literal(&table),
+                    "coalesce(pg_get_serial_sequence({table}, {}), {target})",
                     literal(column.text("attname"))
                 );
             }
@@ -189,6 +198,10 @@ impl Restorer<'_> {
             }
             advances.into_iter().for_each(|statement| self.attempt(statement));
         }
+    }
+
+    fn relation_literal(&self, oid: Oid) -> Option<String> {
+        self.name_parts(("pg_class", oid)).map(|(schema, name)| name_literal(Some(schema), name))
     }
 
     /// A statement that moves a sequence past the values of a column. It never moves the sequence back.

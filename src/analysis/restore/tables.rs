@@ -37,14 +37,24 @@ impl<'a> Restorer<'a> {
         links.iter().map(|link| link.oid("inhparent")).collect()
     }
 
-    /// The columns that the rows have. `None` if some of them are unknown.
+    /// Whether some column holds values of a table's row type. Such values need all the table's columns, in order.
+    pub(super) fn is_row_type_used(&self, class: &CatalogRecord) -> bool {
+        let array =
+            self.records.one("pg_type", class.oid("reltype")).map(|row| row.oid("typarray"));
+        [class.oid("reltype")]
+            .into_iter()
+            .chain(array)
+            .any(|type_| self.used_types.contains(&type_))
+    }
+
+    /// The columns that the script makes. `None` if some of them are unknown.
     pub(super) fn stored_columns(&self, oid: Oid) -> Option<Vec<&'a CatalogRecord>> {
         let count = self.records.one("pg_class", oid)?.number("relnatts");
         let columns = self
             .records
             .columns(oid)
             .into_iter()
-            .filter(|column| column.text("attgenerated") != "v");
+            .filter(|column| self.keeps_virtual_columns || column.text("attgenerated") != "v");
         (self.records.of("pg_attribute", oid).len() == count as usize).then(|| columns.collect())
     }
 
@@ -60,6 +70,10 @@ impl<'a> Restorer<'a> {
         });
         let name = self.name_in_schema(object)?;
         let (mut definitions, mut alterations) = (Vec::new(), Vec::new());
+        // INHERITS may put the columns in another order.
+        for parent in parents.extract_if(.., |_| self.is_row_type_used(class)) {
+            alterations.push(format!("INHERIT {}", self.sql_name(("pg_class", parent))?));
+        }
         for column in &columns {
             let in_parents: Vec<_> =
                 (parents.iter().flat_map(|&parent| self.records.columns(parent)))
@@ -246,6 +260,27 @@ impl<'a> Restorer<'a> {
         ];
         for (_, alteration) in alterations.into_iter().filter(|(is_needed, _)| *is_needed) {
             self.attempt(format!("ALTER TABLE ONLY {name} {alteration}"));
+        }
+        // A partitioned index is valid only now.
+        let is_identity = |index: &&CatalogRecord| {
+            index.is("indisreplident")
+                && self.is_made.contains_key(&("pg_class", index.oid("indexrelid")))
+        };
+        let identity = self.records.of("pg_index", oid).iter().find(is_identity);
+        if let Some((_, index)) =
+            identity.and_then(|index| self.name_parts(("pg_class", index.oid("indexrelid"))))
+        {
+            self.attempt(format!(
+                "ALTER TABLE ONLY {name} REPLICA IDENTITY USING INDEX {}",
+                identifier(index)
+            ));
+        }
+        for constraint in
+            self.records.of("pg_constraint", oid).iter().filter(|row| row.text("contype") == "n")
+        {
+            self.constraint_comment(constraint, &name)
+                .into_iter()
+                .for_each(|comment| self.attempt(comment));
         }
         let lacks = [
             (class.text("relkind") == "m", "materialized views, which become tables"),

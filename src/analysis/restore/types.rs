@@ -169,9 +169,15 @@ impl<'a> Restorer<'a> {
                 "n" if self.keeps_not_null => {
                     definition += &format!(" CONSTRAINT {}", identifier(constraint.text("conname")))
                 }
-                "n" => {}
-                _ => self.omit_part("check constraints", constraint.text("conname"), object),
+                "n" => continue,
+                _ => {
+                    self.omit_part("check constraints", constraint.text("conname"), object);
+                    continue;
+                }
             }
+            self.constraint_comment(constraint, &format!("DOMAIN {name}"))
+                .into_iter()
+                .for_each(|comment| self.attempt(comment));
         }
         if row.is("typnotnull") && !self.keeps_not_null {
             self.attempt(format!("ALTER DOMAIN {name} SET NOT NULL"));

@@ -45,6 +45,13 @@ pub fn qualified(schema: Option<&str>, name: &str) -> String {
     schema.map_or(String::new(), |schema| identifier(schema) + ".") + &identifier(name)
 }
 
+/// A literal that names a relation, as `regclass` reads it. That type does not know the escapes of [`identifier`].
+pub fn name_literal(schema: Option<&str>, name: &str) -> String {
+    let parts =
+        schema.into_iter().chain([name]).map(|part| format!("\"{}\"", part.replace('"', "\"\"")));
+    literal(&parts.collect::<Vec<_>>().join("."))
+}
+
 /// The relation's quoted and qualified name, or `None` for a file that no catalog names.
 pub fn relation(identity: &Identity) -> Option<String> {
     Some(qualified(identity.schema.as_deref(), identity.name.as_deref()?))

@@ -39,19 +39,26 @@ pub fn print_tree<N>(
     expand: impl Fn(N, &mut NodeParts<N>) -> Result<(), Defect>,
 ) -> Result<(), Defect> {
     // A numeric of a few bytes can print as 150 kB.
-    let (mut nodes_left, max_len) = (stored_len, out.len() + 8 * stored_len + (16 << 20));
+    let (mut nodes_left, mut bytes_left) = (stored_len, 8 * stored_len + (16 << 20));
     let mut stack = NodeParts(vec![TreePart::Node(root)]);
     while let Some(part) = stack.0.pop() {
-        match part {
-            TreePart::Text(text) => out.extend(text),
-            TreePart::Node(node) => {
-                let first = stack.0.len();
-                expand(node, &mut stack)?;
-                stack.0[first..].reverse();
-                nodes_left = nodes_left.saturating_sub(1 + stack.0[first..].len() / 8);
+        let node = match part {
+            TreePart::Node(node) => node,
+            TreePart::Text(text) => {
+                out.extend(text);
+                continue;
+            }
+        };
+        let first = stack.0.len();
+        expand(node, &mut stack)?;
+        stack.0[first..].reverse();
+        for part in &stack.0[first..] {
+            match part {
+                TreePart::Node(_) => nodes_left = nodes_left.saturating_sub(1),
+                TreePart::Text(text) => bytes_left = bytes_left.saturating_sub(text.len()),
             }
         }
-        if nodes_left == 0 || out.len() > max_len {
+        if nodes_left == 0 || bytes_left == 0 {
             return Err(defect!(ValueInvalid, "the links between the value's parts form a loop"));
         }
     }

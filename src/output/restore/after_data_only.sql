@@ -7,5 +7,8 @@ BEGIN
     FOR one IN SELECT * FROM pgstrata_later ORDER BY nth LOOP
         CALL pg_temp.attempt(one.statement, one.instead);
     END LOOP;
+    FOR one IN SELECT * FROM pgstrata_last LOOP
+        EXECUTE one.statement;
+    END LOOP;
 END $$;
 COMMIT;

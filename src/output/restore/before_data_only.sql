@@ -1,5 +1,8 @@
--- Drops the tables' foreign keys and disables their triggers, so that the rows load in any order and as they are.
+-- Drops the tables' foreign keys, and disables their triggers and their forced row security,
+-- so that the rows load in any order and as they are.
 CREATE TEMPORARY TABLE pgstrata_later (nth serial, statement text, instead text) ON COMMIT DROP;
+CREATE TEMPORARY TABLE pgstrata_last (statement text) ON COMMIT DROP;
+DELETE FROM pgstrata_tables USING pg_class WHERE oid = relation AND is_replaced AND NOT pg_has_role(relowner, 'USAGE');
 INSERT INTO pgstrata_tables
 SELECT relid, is_replaced FROM pgstrata_tables, pg_partition_tree(relation) WHERE level > 0;
 DO $$
@@ -8,6 +11,10 @@ DECLARE
     has_rows bool;
     filled text[];
 BEGIN
+    FOR one IN SELECT relation FROM pgstrata_tables JOIN pg_class ON oid = relation WHERE relforcerowsecurity LOOP
+        EXECUTE format('ALTER TABLE ONLY %s NO FORCE ROW LEVEL SECURITY', one.relation);
+        INSERT INTO pgstrata_last VALUES (format('ALTER TABLE ONLY %s FORCE ROW LEVEL SECURITY', one.relation));
+    END LOOP;
     FOR one IN SELECT relation FROM pgstrata_tables WHERE NOT is_replaced LOOP
         EXECUTE format('SELECT EXISTS (SELECT FROM ONLY %s)', one.relation) INTO has_rows;
         filled := filled || CASE WHEN has_rows THEN ARRAY[one.relation::text] END;

@@ -1,5 +1,5 @@
--- A name in a value is as the server printed it with its default search_path.
-SET search_path = public;
+-- A function that a user has put into the schema public must not take the place of one that this script calls.
+SET search_path = '';
 SET check_function_bodies = off;
 SET client_min_messages = warning;
 SET statement_timeout = 0;
@@ -13,7 +13,8 @@ DECLARE
 BEGIN
     EXECUTE statement;
 EXCEPTION WHEN integrity_constraint_violation OR invalid_foreign_key OR undefined_table OR undefined_object
-        OR wrong_object_type OR object_not_in_prerequisite_state OR feature_not_supported THEN
+        OR undefined_function OR insufficient_privilege OR wrong_object_type OR object_not_in_prerequisite_state
+        OR feature_not_supported THEN
     GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
     RAISE WARNING '%', SQLERRM USING DETAIL = concat_ws(' ', nullif(detail, ''), 'This statement failed:', statement);
     IF instead IS NOT NULL THEN

@@ -1,3 +1,4 @@
+SET search_path = '';
 DO $$
 BEGIN
     PERFORM lo_create(loid) FROM (SELECT loid FROM pgstrata_objects UNION SELECT loid FROM pgstrata_pages) ids;

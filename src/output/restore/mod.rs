@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use super::sql::{RESTORE_VARIABLE, SETTINGS, table_name};
+use super::sql::{RESTORE_VARIABLE, SETTINGS, table_literal, table_name};
 use crate::{
     analysis::restore::{LoadMode, RestorePlan},
     base::types::{
@@ -19,6 +19,11 @@ use crate::{
 const HELPERS: &str = include_str!("helpers.sql");
 const BEFORE_DATA_ONLY: &str = include_str!("before_data_only.sql");
 const AFTER_DATA_ONLY: &str = include_str!("after_data_only.sql");
+
+/// Until the data has been loaded, the script calls no function without naming its schema.
+const FOR_NAMES_IN_VALUES: &str = "\
+-- A name in a value is as the server printed it with its default search_path.
+SET search_path = public;";
 
 /// The temporary tables that take the rows of `pg_largeobject_metadata` and of `pg_largeobject`: the name, the
 /// columns in SQL, and the catalog's columns.
@@ -74,11 +79,12 @@ impl RestoreScript<'_> {
                 self.plan.tables.iter().filter(|(_, mode)| *mode != LoadMode::NotLoaded)
             {
                 let (name, is_replaced) =
-                    (literal(&table_name(&table.identity)), *mode == LoadMode::ReplacingRows);
+                    (table_literal(&table.identity), *mode == LoadMode::ReplacingRows);
                 writeln!(out, "INSERT INTO pgstrata_tables VALUES ({name}, {is_replaced});")?;
             }
             write!(out, "\n{BEFORE_DATA_ONLY}")?;
         }
+        writeln!(out, "{FOR_NAMES_IN_VALUES}")?;
         for statement in self.plan.before_data.iter().chain(&self.plan.defaults) {
             writeln!(out, "{statement};")?;
         }
@@ -158,7 +164,21 @@ impl RestoreScript<'_> {
             match mode {
                 LoadMode::Rows => write!(out, "{load}")?,
                 LoadMode::ReplacingRows => {
-                    write!(out, "DELETE FROM ONLY {};\n{load}", table_name(&table.identity))?
+                    let (name, text) =
+                        (table_name(&table.identity), table_literal(&table.identity));
+                    let warning = literal(&format!(
+                        "this role may not change {}, so that table keeps the rows that its extension gave it",
+                        table.label()
+                    ));
+                    let warn = block_literal(&format!("BEGIN RAISE WARNING '%', {warning}; END"));
+                    writeln!(
+                        out,
+                        "SELECT pg_catalog.has_table_privilege({text}::pg_catalog.regclass, 'DELETE') AS pgstrata_may_replace \\gset"
+                    )?;
+                    write!(
+                        out,
+                        "\\if :pgstrata_may_replace\nDELETE FROM ONLY {name};\n{load}\\else\nDO {warn};\n\\endif\n"
+                    )?
                 }
                 LoadMode::WithOwnTable => {
                     write!(out, "\\unset {RESTORE_VARIABLE}\n{load}\\set {RESTORE_VARIABLE} on\n")?
@@ -168,7 +188,7 @@ impl RestoreScript<'_> {
         }
         writeln!(
             out,
-            "{}\\unset {RESTORE_VARIABLE}\n",
+            "SET search_path = '';\n{}\\unset {RESTORE_VARIABLE}\n",
             self.large_objects.map(include).unwrap_or_default()
         )
     }

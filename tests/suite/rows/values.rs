@@ -211,6 +211,18 @@ fn an_export_overwrites_nothing_and_stays_out_of_the_cluster() {
 }
 
 #[test]
+fn tables_can_be_exported_into_one_folder_one_by_one() {
+    let fixture = Fixture::unpack("shop");
+    let folder = fixture.scratch("out");
+    let export = |table| {
+        fixture.text(&["rows", table, "--format", "sql", "-o", folder.to_str().unwrap()]).ok()
+    };
+    export("orders").shows("To restore: psql");
+    export("customers").says("shop.restore.sql is from an earlier export");
+    assert_eq!(folder.read_dir().unwrap().count(), 3);
+}
+
+#[test]
 fn several_tables_need_a_folder_and_each_is_written_once() {
     let fixture = Fixture::unpack("shop");
     fixture.text(&["rows", "orders", "customers"]).exits(2).says("give --output DIR");

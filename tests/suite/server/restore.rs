@@ -277,3 +277,39 @@ fn a_part_of_a_database_and_other_kinds_of_row_load_too() {
     create(&server, "cut");
     run_script(&server, SHOP, "cut").exits(3);
 }
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn odd_schemas_and_a_role_that_is_no_superuser_are_served_too() {
+    let ends = [Installation::all().remove(0), Installation::newest_full()];
+    for server in ends.map(|installation| Server::started(&installation, true)) {
+        Sessions::run(&server, &sql("odd-schema"));
+        let report = export(&server, "postgres", &[]).ok();
+        ["pg_catalog.pg_sleep", "public.hstore", "schema public", "e1_pkey", "own_check"]
+            .iter()
+            .for_each(|name| assert!(report.stderr.contains(name), "{name}"));
+        assert_eq!(load(&server, "postgres", "copy"), "");
+        assert_same_rows(&server, "postgres", "copy");
+        let checks = "COPY (SELECT has_function_privilege('app', 'pg_sleep(float8)', 'execute'), has_function_privilege('app', 'hstore(text, text)', 'execute'),
+            has_schema_privilege('app', 'public', 'usage'), nextval(E'\"a\\nb_id_seq\"'), nextval('wide_id_seq'), (SELECT relreplident FROM pg_class WHERE relname = 'rp')) TO STDOUT";
+        assert_eq!(copy_out(&mut server.connect("copy"), checks), "f\tf\tf\t2\t2\ti\n");
+
+        export(&server, "postgres", &["--data-only", "tenants", "a*"]).ok();
+        create(&server, "owned");
+        let migration = "ALTER SCHEMA public OWNER TO app; SET ROLE app;
+            CREATE TABLE tenants (id int); CREATE TABLE \"a\nb\" (id serial PRIMARY KEY);
+            ALTER TABLE tenants ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY";
+        let owned = &mut server.connect("owned");
+        owned.batch_execute(migration).unwrap();
+        let script = folder(&server).join("postgres.restore.sql");
+        assert_eq!(
+            Outcome::of(psql(&server, "owned").arg(script).env("PGUSER", "app")).ok().stderr,
+            ""
+        );
+        let visible = "COPY (SELECT count(*) FROM tenants) TO STDOUT";
+        assert_eq!(
+            [copy_out(owned, visible), copy_out(&mut server.connect("owned"), visible)],
+            ["0\n", "1\n"]
+        );
+    }
+}

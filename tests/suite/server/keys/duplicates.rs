@@ -107,11 +107,9 @@ fn duplicates_are_found_in_every_source_unless_a_change_may_explain_them() {
     let on_disk = json_on(server.pgdata(), &[&arguments[..], &["--no-replay"]].concat()).ok();
     assert!(omissions(&on_disk, "unique_keys")["t_id"].contains("may have changed"));
 
-    // The browser cannot print citext, and must not answer that a value is absent.
-    let mut terminal = browse(&server.pgdata(), &["t_mail_key"], &[]);
-    terminal.shows("t_mail_key").send("f7@example\r").shows("cannot be searched").send("q").ends();
+    // The browser finds the values of an extension's type.
     let mut terminal = browse(&server.pgdata(), &["t"], &[]);
-    terminal.shows("public.t").send("f7@example\r").shows("Found 0").shows("type: mail.");
+    terminal.shows("public.t").send("f777@example\r").shows("Found 1");
     assert_eq!(terminal.send("q").ends(), 0);
 }
 

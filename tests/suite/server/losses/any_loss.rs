@@ -8,7 +8,7 @@ use proptest::{
     test_runner::{Config, RngSeed, TestRunner},
 };
 
-use super::{Loss, Stopped};
+use super::{Loss, ONLY_ROWS_NOTE, Stopped};
 use crate::{
     check::editable_cluster::PAGE,
     support::server::{Installation, stdout_of},
@@ -90,7 +90,7 @@ fn an_export_is_right_or_fails_and_no_live_file_is_an_orphan() {
         let parted = ["parted_low", "parted_high"].map(|name| cluster.copies.remove(name).unwrap());
         cluster.copies.insert("parted".into(), parted.concat());
         let (sound, exported) = cluster.export();
-        assert_eq!(sound.ok().stderr, "");
+        assert_eq!(sound.ok().stderr, ONLY_ROWS_NOTE);
         assert!(exported == cluster.copies, "{:?}", exported.keys());
 
         let config = Config {

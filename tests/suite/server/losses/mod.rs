@@ -152,3 +152,9 @@ fn assert_finds(outcome: &Outcome, code: &str) {
     );
     assert_eq!(outcome.code, Some(1), "{}", outcome.stderr);
 }
+
+/// All that the export of a sound database with an index says on standard error.
+const ONLY_ROWS_NOTE: &str = "\
+note: These files have only the rows of tables. With --format sql, a restore script also makes
+      sequences, keys, indexes and large objects.
+";

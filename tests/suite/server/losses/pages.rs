@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::{Loss, Stopped, assert_finds};
+use super::{Loss, ONLY_ROWS_NOTE, Stopped, assert_finds};
 use crate::{
     fixture::suffixed,
     run::{find, number},
@@ -104,6 +104,6 @@ fn the_zeros_that_a_bulk_load_leaves_are_no_loss() {
     let pages = cluster.json(&["page", "bare"]).ok().records("page");
     assert!(installation.major < 16 || pages.last().unwrap()["kind"] == "new");
     let (outcome, exported) = cluster.export();
-    assert!(outcome.ok().stderr.is_empty() && exported == cluster.copies);
+    assert!(outcome.ok().stderr == ONLY_ROWS_NOTE && exported == cluster.copies);
     assert!(cluster.json(&["bloat"]).ok().finding_codes().is_empty());
 }
