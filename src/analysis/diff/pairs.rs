@@ -8,10 +8,8 @@ use std::{
 };
 
 use crate::{
-    base::{
-        finding::defect,
-        types::{Lsn, Oid},
-    },
+    analysis::disk::PG_LARGEOBJECT,
+    base::{finding::defect, types::Lsn},
     cluster::{Cluster, Input, Persistence, Relation, Selection},
     datadir::JobError,
     format::wal::Timeline,
@@ -22,8 +20,6 @@ pub(super) struct Side<'a> {
     pub input: Input<'a>,
     pub selection: Selection,
 }
-
-const PG_LARGEOBJECT: Oid = Oid(2613);
 
 /// A relation here, and the relation with the same name there.
 pub(super) type RelationPair = [Arc<Relation>; 2];

@@ -6,11 +6,11 @@ use crate::{
         shared::{rows::Schema, salvage::PageSalvager},
     },
     base::types::Oid,
-    cluster::{Relation, RelationKind},
+    cluster::{Catalog, Relation, RelationKind},
 };
 
 /// `pg_authid`.
-pub const AUTHID: Oid = Oid(1260);
+pub const AUTHID: Oid = Catalog::AUTHID.oid;
 /// `pg_shdepend`.
 pub const SHDEPEND: Oid = Oid(1214);
 

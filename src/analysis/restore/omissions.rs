@@ -4,9 +4,10 @@ use super::{
     records::CatalogRecord,
     restorer::{ObjectId, Restorer},
 };
-use crate::base::types::{Oid, Quoted};
-
-const PG_LARGEOBJECT: Oid = Oid(2613);
+use crate::{
+    analysis::disk::PG_LARGEOBJECT,
+    base::types::{Oid, Quoted},
+};
 
 /// The catalogs of objects that belong to a table, with the column of the name and the kind of object.
 const OF_TABLES: [(&str, &str, &str); 5] = [

@@ -42,7 +42,7 @@ impl Progress for PartOfStage<'_> {
     }
 }
 
-/// Calls `save` for each export, and returns the results in the order of the exports. Large tables go one by
+/// Calls `save` for each export, and returns the results in no particular order. Large tables go one by
 /// one. Each of the others gets one thread, so that small tables keep all cores busy too.
 pub fn run_each<T: Send + 'static, E: Send + 'static>(
     exports: Vec<TableExport>,
@@ -51,27 +51,23 @@ pub fn run_each<T: Send + 'static, E: Send + 'static>(
     save: &(dyn Fn(&TableExport, &dyn Progress) -> Result<T, E> + Sync),
 ) -> Result<Vec<T>, E> {
     let threads = rayon::current_num_threads().min((memory / MEMORY_PER_TABLE).max(1) as usize);
-    let mut sized: Vec<_> =
-        exports.into_iter().enumerate().map(|(nth, export)| (export.work(), nth, export)).collect();
-    sized.order_by_key(|&(work, ..)| Reverse(work));
-    let total = sized.iter().filter_map(|(work, ..)| *work).sum::<u64>();
+    let mut sized: Vec<_> = exports.into_iter().map(|export| (export.work(), export)).collect();
+    sized.order_by_key(|&(work, _)| Reverse(work));
+    let total = sized.iter().filter_map(|(work, _)| *work).sum::<u64>();
     let is_large = |work: Option<u64>| {
         threads == 1 || work.is_none_or(|work| work * LARGE_SHARE * threads as u64 > total)
     };
     let (large, mut small): (Vec<_>, Vec<_>) =
-        sized.into_iter().partition(|&(work, ..)| is_large(work));
-    small.iter_mut().for_each(|(.., export)| export.max_threads = 1);
+        sized.into_iter().partition(|&(work, _)| is_large(work));
+    small.iter_mut().for_each(|(_, export)| export.max_threads = 1);
     let mut results = Vec::new();
     for (exports, threads) in [(large, 1), (small, threads)] {
-        let run = |(_, nth, export): (_, usize, TableExport)| {
-            (nth, save(&export, &PartOfStage(progress)))
-        };
-        pipeline::in_order(exports.into_iter(), threads, run, |(nth, result)| {
-            result.map(|result| results.push((nth, result)))
+        let run = |(_, export): (_, TableExport)| save(&export, &PartOfStage(progress));
+        pipeline::in_order(exports.into_iter(), threads, run, |result| {
+            result.map(|result| results.push(result))
         })?;
     }
-    results.order_by_key(|&(nth, _)| nth);
-    Ok(results.into_iter().map(|(_, result)| result).collect())
+    Ok(results)
 }
 
 impl TableExport<'_> {
