@@ -187,6 +187,13 @@ impl WalFile {
         self.source.server().is_some()
     }
 
+    /// Whether no file has its name any more.
+    pub(super) fn is_removed(&self) -> bool {
+        // A source may answer `stat` from an earlier listing.
+        let read = self.source.open(&self.path).and_then(|file| file.read_at(&mut [0], 0));
+        read.is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+    }
+
     /// The file's length as it is stored, which may be compressed.
     pub fn stored_len(&self) -> Option<u64> {
         match &self.kept {

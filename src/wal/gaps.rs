@@ -253,6 +253,14 @@ impl Wal {
         Lsn((lsn.0 + 1).next_multiple_of(self.writer.segment_len))
     }
 
+    /// Whether a segment in or just before `lsns` has been removed or recycled since it was listed. Depending on the moment,
+    /// that shows as a missing file, a short file, or pages of newer WAL.
+    fn has_lost_file_near(&self, lsns: LsnRange) -> bool {
+        let near = LsnRange { start_lsn: Lsn(lsns.start_lsn.0.saturating_sub(1)), ..lsns };
+        let mut segments = self.segments.iter();
+        segments.any(|segment| segment.extent.within(near).len() > 0 && segment.file.is_removed())
+    }
+
     /// The finding for a gap. If the gap is not damage, it writes a note and returns `None`.
     fn finding_for(&self, gap: WalGap) -> Option<Finding> {
         let WalGap { lsns, code, cause, path } = gap;
@@ -260,7 +268,7 @@ impl Wal {
             self.segment_near(Lsn(lsns.start_lsn.0.saturating_sub(1))).is_recycled;
         let explanation = match code {
             Code::WalSegmentMissing if is_after_recycled => "has been overwritten",
-            Code::FileMissing if self.is_being_written() => {
+            _ if self.is_being_written() && self.has_lost_file_near(lsns) => {
                 "was removed by the server while it was being read"
             }
             _ => {

@@ -9,6 +9,7 @@ mod gaps;
 mod identify;
 mod open;
 mod pages;
+mod random_access;
 mod reach;
 mod run;
 mod scan;

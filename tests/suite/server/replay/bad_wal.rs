@@ -1,6 +1,6 @@
 //! Crashed clusters whose WAL, pages or `pg_control` are damaged.
 
-use std::{fs, os::unix::fs::FileExt, path::PathBuf};
+use std::{fs, os::unix::fs::FileExt, path::PathBuf, process::Command};
 
 use serde_json::json;
 
@@ -104,6 +104,10 @@ fn replay_stops_at_damaged_wal_and_delivers_what_came_before() {
     };
     flip_bit(&segment, place % SEGMENT);
     is_cut_short("wal_record_damaged");
+    flip_bit(&segment, place % SEGMENT);
+    let compressed = Command::new("gzip").arg("-c").arg(&segment).output().unwrap().stdout;
+    fs::write(&segment, &compressed[..compressed.len() / 2]).unwrap();
+    is_cut_short("read_failed");
     fs::remove_file(&segment).unwrap();
     is_cut_short("wal_segment_missing");
 }

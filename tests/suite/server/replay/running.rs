@@ -1,6 +1,6 @@
 //! A server whose files and WAL move while they are read.
 
-use std::{fs, process::Stdio};
+use std::{fs, os::unix::fs::FileExt, process::Stdio};
 
 use super::{assert_pgbench_balances, export_with};
 use crate::{
@@ -134,4 +134,59 @@ fn a_truncation_whose_wal_was_recycled_is_not_damage() {
     let outcome = waiting_rows(&server).paused_for(truncate).ends().exits(1);
     let outcome = outcome.says("the server may have truncated the file");
     assert!(!outcome.stderr.contains("page_not_rebuilt"), "{}", outcome.stderr);
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn a_segment_that_is_overwritten_while_it_is_read_is_not_damage() {
+    let server = Server::started(&Installation::newest(), false);
+    let fill = "CREATE TABLE t (id int);\nINSERT INTO t SELECT generate_series(1, 400000);";
+    Sessions::run(&server, fill);
+    let first = server.pgdata().join("pg_wal/000000010000000000000001");
+    let open_first = fs::File::open(&first).unwrap();
+    let last_page = || {
+        let mut page = [0; 8192];
+        open_first.read_exact_at(&mut page, (16 << 20) - 8192).map(|()| page).unwrap()
+    };
+    let (before, mut command) = (last_page(), crate::run::command());
+    command.args(["wal", "dump", "-j", "1", "-D"]).arg(server.pgdata());
+    let overwrite = || {
+        Sessions::run(&server, "SELECT pg_switch_wal();\nCHECKPOINT;");
+        Sessions::run(&server, "INSERT INTO t SELECT generate_series(1, 900000);");
+        assert!(!first.exists() && last_page() != before, "the server did not reuse the file");
+    };
+    let outcome = Running::start(&mut command).prints("Heap").paused_for(overwrite).ends();
+    assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
+    outcome.says("was removed by the server while it was being read");
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn multixacts_whose_wal_was_overwritten_are_read_from_the_disk() {
+    let mut server = Server::init_with(&Installation::newest(), false, &["--wal-segsize=1"]);
+    server.configure("min_wal_size = 64MB");
+    server.start();
+    let fill = "
+        CREATE TABLE t AS SELECT g AS id, repeat('x', 900) AS pad FROM generate_series(1, 30000) g;
+        CREATE TABLE other (pad text);
+        CHECKPOINT;
+        BEGIN;
+        SELECT count(*) FROM (SELECT FROM t WHERE id = 30000 FOR KEY SHARE) locked;
+        SAVEPOINT second_member;
+        UPDATE t SET pad = 'updated' WHERE id = 30000;
+        COMMIT;";
+    Sessions::run(&server, fill);
+    // Too many segments for a copy in memory.
+    let write = |rows| {
+        format!("INSERT INTO other SELECT repeat('x', 900) FROM generate_series(1, {rows});")
+    };
+    Sessions::run(&server, &write(40_000));
+    let before = on(server.pgdata(), &["rows", "t"]).ok().stdout;
+    let overwrite = || drop(Sessions::run(&server, &format!("CHECKPOINT;\n{}", write(150_000))));
+    let outcome = waiting_rows(&server).paused_for(overwrite).ends();
+    assert!(
+        outcome.stdout == before && !outcome.stderr.contains("pg_multixact"),
+        "{}",
+        outcome.stderr
+    );
 }
