@@ -99,6 +99,15 @@ impl SpillingLog {
         self.spilled.len() + self.newest.len() as u64
     }
 
+    /// Replaces some of the bytes of one earlier append.
+    pub fn overwrite(&mut self, start: u64, bytes: &[u8]) -> io::Result<()> {
+        let Some(offset) = start.checked_sub(self.spilled.len()) else {
+            return self.spilled.overwrite(start, bytes);
+        };
+        self.newest[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        Ok(())
+    }
+
     /// Reads bytes that were appended.
     pub fn read(&self, place: Range<u64>) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();

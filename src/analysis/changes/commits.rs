@@ -9,7 +9,8 @@ use foldhash::HashMap;
 
 use super::{
     choice::CommitChoice,
-    logged::{ChangeCollector, EXPECTED_AT_A_TIME, ImageTuples, LoggedChanges, LoggedEvent},
+    logged::{ChangeCollector, EXPECTED_AT_A_TIME, LoggedChanges, LoggedEvent},
+    page_tuples::PageTuples,
     savepoints::TakenBack,
     tuple_change::TupleChange,
 };
@@ -52,8 +53,8 @@ pub trait CommitVisitor {
     /// Comes after the last change of `commit`.
     fn end(&mut self, commit: &Commit) -> Result<(), JobError>;
 
-    /// Gets the tuples of an image, between two commits.
-    fn image(&mut self, generation: u64, image: ImageTuples);
+    /// Gets the tuples of an image that some record updates or deletes, between two commits.
+    fn image(&mut self, generation: u64, image: PageTuples);
 
     /// Gets the places of old tuples that are likely to be needed soon.
     fn expect(&mut self, tuples: &[(Locator, Tid)]);
@@ -205,7 +206,7 @@ pub fn each_commit(
             }
             LoggedEvent::Image(file, block, len) => {
                 let packed = changes.split_off(..len as usize).expect("they were measured");
-                visitor.image(generation, ImageTuples { file, block, packed });
+                visitor.image(generation, PageTuples { file, block, packed });
                 Ok(())
             }
             LoggedEvent::Expect(first) => {

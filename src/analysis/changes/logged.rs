@@ -1,15 +1,18 @@
 //! What one thread finds in its piece of the WAL: changes to tuples, and the ends of transactions.
 
 use std::{
-    iter, mem,
+    mem,
     ops::{ControlFlow, Range},
 };
 
-use super::tuple_change::{LoggedVersion, TupleChange, UNLOGGED_LEN};
+use super::{
+    page_tuples::PageTuples,
+    tuple_change::{LoggedVersion, TupleChange, UNLOGGED_LEN},
+};
 use crate::{
     base::types::{BlockNumber, Fork, Locator, Lsn, OffsetNumber, Tid, TimestampTz, UndoPtr, Xid},
     format::{
-        decode::{Reader, leaf_at},
+        decode::Reader,
         heap,
         page::{Page, PageBytes},
         tuples_in,
@@ -32,29 +35,10 @@ use crate::{
 /// The processor's cache keeps this many old tuples until their commits.
 pub const EXPECTED_AT_A_TIME: usize = 32;
 
-/// The tuples of a full-page image that some record updates or deletes.
-pub struct ImageTuples<'a> {
-    pub file: Locator,
-    pub block: BlockNumber,
-    /// Each short tuple follows its line pointer and its length.
-    pub packed: &'a [u8],
-}
-
-impl<'a> ImageTuples<'a> {
-    /// The short tuples, with their places.
-    pub fn tuples(mut self) -> impl Iterator<Item = (Tid, &'a [u8])> {
-        iter::from_fn(move || {
-            let head = self.packed.split_off(..4)?;
-            let tuple = self.packed.split_off(..leaf_at::<u16>(head, 2).into())?;
-            Some((Tid { block: self.block, lp: leaf_at(head, 0) }, tuple))
-        })
-    }
-}
-
 /// The findings of one thread, in the order of the WAL.
 #[derive(Default)]
 pub struct LoggedChanges {
-    /// Packed [`TupleChange`]s and [`ImageTuples`].
+    /// Packed [`TupleChange`]s and [`PageTuples`].
     pub changes: Vec<u8>,
     pub events: Vec<LoggedEvent>,
     pub ended_xids: Vec<Xid>,
@@ -236,10 +220,7 @@ impl LoggedChanges {
         tuples: impl Iterator<Item = (OffsetNumber, &'t [u8])>,
     ) {
         let start = self.changes.len();
-        for (lp, short) in tuples {
-            self.changes.extend([lp, short.len() as u16].map(u16::to_le_bytes).as_flattened());
-            self.changes.extend(short);
-        }
+        tuples.for_each(|(lp, short)| PageTuples::pack(&mut self.changes, lp, short));
         let len = (self.changes.len() - start) as u32;
         self.events.extend((len > 0).then_some(LoggedEvent::Image(file, block, len)));
     }

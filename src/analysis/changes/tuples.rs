@@ -9,7 +9,7 @@ use std::{hint, io};
 
 use super::{
     commits::Commit,
-    logged::ImageTuples,
+    page_tuples::PageTuples,
     remembered::RememberedTuples,
     tuple_change::{TupleChange, UNLOGGED_LEN},
 };
@@ -51,13 +51,10 @@ impl<'a> ChangedTuples<'a> {
         }
     }
 
-    /// Remembers the tuples of an image, if its table's changes are wanted and there is room.
-    pub fn add_image(&mut self, generation: u64, image: ImageTuples) {
-        let file = image.file;
-        if generation == self.generation && self.remembered.has_room_for(file) {
-            let kept =
-                image.tuples().try_for_each(|(tid, tuple)| self.remembered.set(file, tid, tuple));
-            kept.unwrap_or_else(|_| self.remembered.clear());
+    /// Remembers the tuples of an image, if its table's changes are wanted.
+    pub fn add_image(&mut self, generation: u64, image: PageTuples) {
+        if generation == self.generation && self.remembered.is_wanted(image.file) {
+            self.remembered.set_all(image).unwrap_or_else(|_| self.remembered.clear());
         }
     }
 
@@ -69,7 +66,7 @@ impl<'a> ChangedTuples<'a> {
         }
     }
 
-    /// Must be called when a file's changes are about to be left out.
+    /// Must be called when a file's changes are about to be left out, and after the file was emptied.
     pub fn forget(&mut self, file: Locator) {
         self.remembered.forget(file);
     }
@@ -135,7 +132,7 @@ impl<'a> ChangedTuples<'a> {
         let is_needed = |tid| self.past.ended.may_have(file, tid);
         // The rows that a TRUNCATE removed come page by page, and the finder keeps the page.
         if is_needed(tid)
-            && self.remembered.has_room_for(file)
+            && self.remembered.has_room()
             && let Ok(tuples) = self.finder.all_of(file, tid.block, lsns)
         {
             for (lp, tuple) in

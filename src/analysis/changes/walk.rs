@@ -7,7 +7,7 @@ use foldhash::{HashMap, HashSet};
 use super::{
     commits::{Commit, CommitVisitor, each_commit},
     database::{ChangedTable, FollowedDatabase, QuietCluster, TableFilter},
-    logged::ImageTuples,
+    page_tuples::PageTuples,
     search::ChangeSearch,
     shortfalls::Shortfalls,
     tuple_change::TupleChange,
@@ -191,7 +191,7 @@ impl CommitVisitor for CommitWalk<'_> {
         }
     }
 
-    fn image(&mut self, generation: u64, image: ImageTuples) {
+    fn image(&mut self, generation: u64, image: PageTuples) {
         if let Some(tuples) = &mut self.tuples {
             tuples.add_image(generation, image);
         }

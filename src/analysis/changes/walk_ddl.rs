@@ -120,9 +120,20 @@ impl CommitWalk<'_> {
     ) -> Result<(), JobError> {
         self.shortfalls.of_new_file(commit, &table.definition.identity);
         self.emit(commit, ChangeEvent::Truncate(table, lsn))?;
-        if !self.search.options.is_undo || table.present.is_none() {
-            return Ok(());
+        if self.search.options.is_undo && table.present.is_some() {
+            self.emit_removed_rows(commit, table, lsn)?;
         }
+        self.tuples.iter_mut().for_each(|tuples| tuples.forget(table.definition.file));
+        Ok(())
+    }
+
+    /// Emits the deletion of each row that the TRUNCATE at `lsn` removed.
+    fn emit_removed_rows(
+        &mut self,
+        commit: &Commit,
+        table: &Arc<ChangedTable>,
+        lsn: Lsn,
+    ) -> Result<(), JobError> {
         // The old file's tuples are those from before the record.
         let (file, before) = (table.definition.file, Lsn(lsn.0 - 1));
         let zheap_undo = table.method().has_undo().then_some(UndoPtr(0));
