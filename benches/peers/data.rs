@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    ops::RangeInclusive,
+    ops::RangeBounds,
     path::{Path, PathBuf},
     process::Command,
 };
@@ -70,8 +70,8 @@ fn crash_after(mut server: Server, script: &str) -> (Server, Vec<PathBuf>) {
     (server, files)
 }
 
-/// Removes all but these segments of a stopped server's WAL, and returns their paths.
-pub fn keep_segments(server: &Server, names: RangeInclusive<&String>) -> Vec<PathBuf> {
+/// Removes all but these segments of a server's WAL, and returns their paths.
+pub fn keep_segments<'a>(server: &Server, names: impl RangeBounds<&'a String>) -> Vec<PathBuf> {
     let folder = server.pgdata().join("pg_wal");
     let (kept, others): (Vec<_>, Vec<_>) =
         segments(&folder).into_iter().partition(|name| names.contains(&name));

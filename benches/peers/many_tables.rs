@@ -15,10 +15,11 @@ pub fn run(_scale: u32) {
     Sessions::run(&server, include_str!("tables.sql"));
     server.stop("fast");
     data::settle();
-    let jobs = ["info", "bloat t1", "rows t1", "ls", "bloat", "check"];
+    let jobs = ["bloat t1", "rows t1", "info", "ls", "bloat", "check"];
     println!("\nA cluster of 20,000 tables, each with a primary key and a TOAST table.");
-    let lines = jobs.map(|job| measure::line_alone(&server.pgdata(), job));
-    measure::print_table(["Job", "Time", "Peak memory"], lines.into());
-    let (_, peak) = measure::alone(&server.pgdata(), "bloat t1", &[], || {});
+    let costs = jobs.map(|job| measure::alone(&server.pgdata(), job, &[], || {}));
+    let lines = jobs.iter().zip(costs).map(|(job, cost)| measure::line_of(job, cost));
+    measure::print_table(["Job", "Time", "Peak memory"], lines.collect());
+    let [(_, peak), ..] = costs;
     Floor::Memory(64.0).record("`bloat` of one table among 20,000", "", peak);
 }

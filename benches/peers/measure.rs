@@ -141,7 +141,11 @@ pub fn alone(pgdata: &Path, arguments: &str, files: &[PathBuf], prepare: impl Fn
 
 /// The same, as a line of a table.
 pub fn line_alone(pgdata: &Path, job: &str) -> [String; 3] {
-    let (seconds, peak) = alone(pgdata, job, &[], || {});
+    line_of(job, alone(pgdata, job, &[], || {}))
+}
+
+/// The line for what [`alone`] has measured.
+pub fn line_of(job: &str, (seconds, peak): (f64, f64)) -> [String; 3] {
     [label(job), format!("{seconds:.2} s"), format!("{peak:.0} MB")]
 }
 

@@ -93,9 +93,7 @@ pub fn run(scale: u32) {
 fn begin_decoding(server: &Server) -> String {
     let first = server.start_segment();
     server.value("pg_create_logical_replication_slot('peer', 'test_decoding')");
-    let folder = server.pgdata().join("pg_wal");
-    let earlier = segments(&folder).into_iter().filter(|name| *name < first);
-    earlier.for_each(|name| fs::remove_file(folder.join(name)).unwrap());
+    data::keep_segments(server, &first..);
     server.value("pg_current_wal_insert_lsn()")
 }
 

@@ -22,14 +22,11 @@ pub fn run(scale: u32) {
 
     let (pgdata, crashed) = (server.pgdata(), server.home().join("crashed"));
     fs::rename(&pgdata, &crashed).unwrap();
-    let jobs = [
-        ROWS,
-        "rows small",
-        "wal stats --quick",
-        "bloat pgbench_accounts",
-        "check pgbench_accounts",
-    ];
-    let mut lines = Vec::from(jobs.map(|job| measure::line_alone(&crashed, job)));
+    let cost @ (ours, _) = measure::alone(&crashed, ROWS, &[], || {});
+    let mut lines = vec![measure::line_of(ROWS, cost)];
+    let others =
+        ["rows small", "wal stats --quick", "bloat pgbench_accounts", "check pgbench_accounts"];
+    lines.extend(others.map(|job| measure::line_alone(&crashed, job)));
 
     let (mut recoveries, mut copies) = (Vec::new(), Vec::new());
     for _ in 0..3 {
@@ -44,7 +41,6 @@ pub fn run(scale: u32) {
         server.stop("immediate");
         fs::remove_dir_all(&pgdata).unwrap();
     }
-    let (ours, _) = measure::alone(&crashed, ROWS, &[], || {});
     let [recovery, copy] = [recoveries, copies].map(median);
     Floor::Speed(4.0).record("`rows` after a crash", "recover and COPY", (recovery + copy) / ours);
     for (job, time) in [("The server's recovery", recovery), ("COPY after it", copy)] {

@@ -1,7 +1,5 @@
 //! zheap against heap, on one zheap server.
 
-use std::fs;
-
 use crate::{
     data::{self, DEFAULT_SCALE},
     floors::Floor,
@@ -9,7 +7,6 @@ use crate::{
     support::{
         script::Sessions,
         server::{Installation, Server, stdout_of},
-        wal::segments,
     },
 };
 
@@ -92,8 +89,6 @@ fn crash(zheap: &Installation, engine: &str, script: &str) -> (Server, f64) {
     let _sessions = Sessions::run(&server, script);
     let len = server.value(&format!("(pg_current_wal_insert_lsn() - '{start}') / 1048576"));
     server.stop("immediate");
-    let folder = server.pgdata().join("pg_wal");
-    let earlier = segments(&folder).into_iter().filter(|name| *name < first);
-    earlier.for_each(|name| fs::remove_file(folder.join(name)).unwrap());
+    data::keep_segments(&server, &first..);
     (server, len.parse().unwrap())
 }

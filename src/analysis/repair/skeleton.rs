@@ -15,7 +15,7 @@ use crate::{
     },
     datadir::{
         JobError,
-        layout::{DEFAULT_TABLESPACE, numbered, tablespace_path},
+        layout::{DEFAULT_TABLESPACE, SPILL_FOLDER, numbered, tablespace_path},
     },
     format::{
         backup,
@@ -200,7 +200,7 @@ impl Repair<'_> {
                 .for_each(|name| files.remove(&join(folder, name)));
         };
         let is_temporary = |name: &str| {
-            name.starts_with("pgsql_tmp")
+            name.starts_with(SPILL_FOLDER)
                 || name.starts_with("pg_internal.init")
                 || FileName::parse(name).is_some_and(|name| name.stem.backend.is_some())
         };

@@ -33,7 +33,7 @@ pub fn relation(cluster: &Cluster, databases: &[Database], path: &str) -> Option
     let first_file = Some(join(folder, &name.stem.to_string()));
     let claimed = databases
         .iter()
-        .flat_map(|database| database.relations.all())
+        .flat_map(|database| database.relations.iter())
         .find(|relation| relation.path == first_file);
     let relation = claimed.cloned().or_else(|| {
         let folder = RelationFolder::list(&*cluster.storage.source, folder.into()).ok()?;

@@ -110,8 +110,9 @@ fn relation_at(
         .filter(|entry| entry.is_present)
         .map(|entry| entry.oid.to_string());
     let selection = Input { dbname, ..input.clone() }.catalogs_of(cluster)?;
-    let mut relations = selection.databases.iter().flat_map(|database| database.relations.all());
-    let listed = relations.find(|relation| relation.locator() == Some(file)).cloned();
+    let listed = (selection.databases.iter().flat_map(|database| database.relations.iter()))
+        .find(|relation| relation.locator() == Some(file))
+        .cloned();
     Ok((selection, listed.unwrap_or(unlisted)))
 }
 
