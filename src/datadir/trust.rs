@@ -157,6 +157,12 @@ impl Trust {
         self.replay == ReplayState::Complete
     }
 
+    /// Whether an old page shows that no truncation has cut its file below that page. Replay gives a page from the WAL
+    /// even after a running server has cut that page off.
+    pub fn old_pages_rule_out_truncation(self) -> bool {
+        !(self.is_replayed() && self.is_being_written())
+    }
+
     /// Whether the WAL should have been replayed, but some or all of it is missing.
     pub fn lacks_wal(self) -> bool {
         self.replay == ReplayState::Incomplete

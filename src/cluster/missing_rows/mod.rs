@@ -200,6 +200,7 @@ impl Gaps {
             let end = self.zeroed.last().filter(|run| run.end == end).map_or(end, |run| run.start);
             let mut pages = PageReader::new(fork, 0..0);
             let ends_in_old_page = evidence.last < end
+                && table.trust().old_pages_rule_out_truncation()
                 && matches!(pages.peek(end - 1), Block::Sound(page) if !table.trust().is_ahead_of_checkpoint(&page));
             !(ends_in_old_page && evidence.is_from_before_checkpoint)
         })

@@ -58,8 +58,7 @@ pub struct IndexedRows {
     pub allowed: LiveRows,
     /// Where an entry must point.
     pub required: LiveRows,
-    /// The last page whose LSN is before the redo point. No truncation since then has cut the table
-    /// below this block.
+    /// The last page whose LSN is before the redo point.
     pub last_old_block: Option<BlockNumber>,
 }
 
@@ -79,6 +78,7 @@ pub struct IndexedTable<'a> {
     allowed: LiveRows,
     required: LiveRows,
     zeroed: Vec<Range<BlockNumber>>,
+    /// No truncation since the redo point has cut the table below this block.
     last_old_block: Option<BlockNumber>,
     without_page: Mutex<EntriesWithoutPage>,
 }
@@ -97,7 +97,8 @@ impl<'a> IndexedTable<'a> {
             allowed: rows.allowed,
             required: rows.required,
             zeroed: zeroed.into(),
-            last_old_block: rows.last_old_block,
+            last_old_block: (rows.last_old_block)
+                .filter(|_| fork.relation.trust().old_pages_rule_out_truncation()),
             without_page: Mutex::default(),
         }
     }

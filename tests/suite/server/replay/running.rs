@@ -1,6 +1,6 @@
 //! A server whose files and WAL move while they are read.
 
-use std::{fs, os::unix::fs::FileExt, process::Stdio};
+use std::{fs, os::unix::fs::FileExt, process::Stdio, thread, time::Duration};
 
 use super::{assert_pgbench_balances, export_with};
 use crate::{
@@ -134,6 +134,34 @@ fn a_truncation_whose_wal_was_recycled_is_not_damage() {
     let outcome = waiting_rows(&server).paused_for(truncate).ends().exits(1);
     let outcome = outcome.says("the server may have truncated the file");
     assert!(!outcome.stderr.contains("page_not_rebuilt"), "{}", outcome.stderr);
+}
+
+#[test]
+#[ignore = "needs a PostgreSQL server: use tests/run"]
+fn pages_that_vacuum_cut_off_before_a_replayed_page_are_not_lost() {
+    let server = Server::started(&Installation::newest(), false);
+    // The WAL then has the last page of the table, and the last leaf of the index.
+    let fill = "
+        CREATE TABLE t (id int, pad text);
+        INSERT INTO t SELECT g, repeat('x', 900) FROM generate_series(1, 30001) g;
+        CREATE INDEX ON t (id);
+        VACUUM t;
+        CHECKPOINT;
+        INSERT INTO t VALUES (30002, repeat('x', 900));";
+    Sessions::run(&server, fill);
+    let mut command = crate::run::command();
+    command.args(["check", "t", "-j", "1", "--max-rate", "20MB", "-D"]).arg(server.pgdata());
+    let (rows, check) = (waiting_rows(&server), Running::start(&mut command));
+    // `check` prints nothing until it ends. It must raise no alarm, wherever it is paused.
+    thread::sleep(Duration::from_millis(1500));
+    let vacuum = "DELETE FROM t WHERE id > 25000;\nVACUUM t;\nSELECT pg_switch_wal();\nCHECKPOINT;";
+    let mut paused_rows = None;
+    let check = check.paused_for(|| {
+        paused_rows = Some(rows.paused_for(|| drop(Sessions::run(&server, vacuum))));
+    });
+    check.ends().ok();
+    let rows = paused_rows.unwrap().ends().exits(1).says("during this command");
+    assert!(!rows.stderr.contains("has lost"), "{}", rows.stderr);
 }
 
 #[test]
