@@ -90,3 +90,17 @@ fn other_files_are_refused() {
     overwrite(&copy, 16, &[0x20, 0x00, 0x20, 0x04]);
     lone("bloat", &copy, &[]).exits(2).says("big-endian");
 }
+
+#[test]
+fn the_holes_of_an_empty_page_count_once() {
+    let fixture = Fixture::unpack("heap-17");
+    let copy = fixture.scratch("emptied");
+    fs::write(&copy, &fs::read(fixture.file_of("crowded")).unwrap()[..BLOCK as usize]).unwrap();
+    // No line pointer is left, but pd_upper is where it was.
+    overwrite(&copy, 12, &24_u16.to_le_bytes());
+    let parts = &lone("bloat", &copy, &[]).record("table")["fragmentation"];
+    assert_eq!(
+        json!([parts["free_contiguous"], parts["free_in_holes"], parts["free_in_empty_pages"]]),
+        json!([0, 0, BLOCK - 24])
+    );
+}

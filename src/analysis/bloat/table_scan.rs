@@ -216,7 +216,9 @@ impl TableTotals {
         self.pages_by_fullness[fullness.min(FULLNESS_STEPS - 1)] += 1;
         if page.is_empty {
             self.pages.empty += 1;
+            // That includes the page's holes, which must not count twice.
             self.free_in_empty_pages += space.free;
+            self.usage.free_in_holes -= page.usage.free_in_holes;
         } else {
             self.occupied_blocks = block + 1;
             self.reserved_len += reserve.min(space.free);
