@@ -54,6 +54,7 @@ impl SpilledTuples {
         Self { regions, count, max_count: (memory / REGION_MEMORY) as usize, log, loaded, bytes }
     }
 
+    /// Whether it has no page.
     pub fn is_empty(&self) -> bool {
         self.count == 0
     }
