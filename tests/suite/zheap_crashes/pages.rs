@@ -59,9 +59,10 @@ fn differs_from_recovery(kind: &str, field: &str, [ours, theirs]: [&[u8]; 2]) ->
         }
         // The faults of the recovery.
         ("UNDO_UPDATE", "urec_info") => ours[0] & 0x0F == theirs[0],
-        ("UNDO_MULTI_INSERT", "first_lp" | "last_lp")
-        | ("UNDO_DELETE", "t_infomask2" | "t_infomask" | "t_hoff" | "t_bits")
-        | ("UNDO_ITEMID_UNUSED", "urec_cid") => true,
+        ("UNDO_MULTI_INSERT", "first_lp" | "last_lp") | ("UNDO_ITEMID_UNUSED", "urec_cid") => true,
+        // `zheap_xlog_delete` reads the tuple from a buffer whose scope has ended. How much of it is lost depends on the
+        // compiler. The comparison with the original undo covers these fields.
+        ("UNDO_DELETE", "t_infomask2" | "t_infomask" | "t_hoff" | "t_bits" | "t_data") => true,
         _ => false,
     }
 }
