@@ -126,6 +126,7 @@ impl RowsArguments {
                 paths: session.options.wal.clone(),
                 timeline: session.options.timeline,
                 with_recycled: true,
+                shows_records: false,
                 is_followed: false,
             },
             blocks,

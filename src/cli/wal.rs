@@ -171,6 +171,7 @@ impl WalOptions {
             paths: [&self.files[..], &session.options.wal].concat(),
             timeline: session.options.timeline,
             with_recycled: self.recycled,
+            shows_records: true,
             is_followed,
         };
         let conditions = RecordConditions {

@@ -18,6 +18,8 @@ use crate::{
     format::{control::ControlFile, wal::page::PAGE_LEN},
 };
 
+const READ_REMOVED_WAL: &str = "Nothing is damaged. To get these records, read them from the WAL archive. Next time, copy pg_wal and read the copy.";
+
 /// WAL that could not be read.
 #[derive(Clone, Debug, Serialize)]
 #[cfg_attr(test, derive(schemars::JsonSchema))]
@@ -266,17 +268,23 @@ impl Wal {
         let WalGap { lsns, code, cause, path } = gap;
         let is_after_recycled =
             self.segment_near(Lsn(lsns.start_lsn.0.saturating_sub(1))).is_recycled;
+        let finding = |defect: Defect| Finding { lsns: Some(lsns), ..defect.in_file(path) };
         let explanation = match code {
             Code::WalSegmentMissing if is_after_recycled => "has been overwritten",
             _ if self.is_being_written() && self.has_lost_file_near(lsns) => {
+                // Without its oldest segments, the WAL only starts later.
+                if self.request.shows_records && lsns.start_lsn > self.extent().start_lsn {
+                    let defect = defect!(
+                        WalSegmentMissing,
+                        "the records from {lsns} are left out: the segment was removed by the server while it was being read"
+                    );
+                    return Some(finding(defect).with_next_step(READ_REMOVED_WAL));
+                }
                 "was removed by the server while it was being read"
             }
             _ => {
                 let message = format_args!("{cause}; {lsns} ({}) is lost", Size(lsns.len()));
-                return Some(Finding {
-                    lsns: Some(lsns),
-                    ..Defect::new(code, message).in_file(path)
-                });
+                return Some(finding(Defect::new(code, message)));
             }
         };
         self.journal.note(format!("The WAL from {lsns} {explanation}."));

@@ -23,6 +23,8 @@ pub struct WalRequest {
     pub timeline: Option<Timeline>,
     /// Whether to read the old WAL in recycled segments.
     pub with_recycled: bool,
+    /// Whether the records are the result itself. It is then an error if a running server removes some of them.
+    pub shows_records: bool,
     /// Whether to assume that a server is writing to the WAL, whatever the cluster's state says.
     pub is_followed: bool,
 }

@@ -100,7 +100,7 @@ impl ReadAt for Decompressed {
         *position += len as u64;
         match failure {
             Some(cause) if len == 0 => {
-                Err(io::Error::other(format!("it cannot be decompressed: {cause}")))
+                Err(io::Error::other(format!("the file cannot be decompressed: {cause}")))
             }
             _ => Ok(len),
         }

@@ -4,7 +4,7 @@ use std::{fs, os::unix::fs::FileExt, process::Stdio, thread, time::Duration};
 
 use super::{assert_pgbench_balances, export_with};
 use crate::{
-    run::{Outcome, Running, json_on, on, served},
+    run::{Outcome, Running, json_on, on, served, text},
     support::{
         script::Sessions,
         server::{Installation, Server, stdout_of},
@@ -177,15 +177,18 @@ fn a_segment_that_is_overwritten_while_it_is_read_is_not_damage() {
         open_first.read_exact_at(&mut page, (16 << 20) - 8192).map(|()| page).unwrap()
     };
     let (before, mut command) = (last_page(), crate::run::command());
-    command.args(["wal", "dump", "-j", "1", "-D"]).arg(server.pgdata());
+    command.args(["wal", "dump", "--json", "-j", "1", "-D"]).arg(server.pgdata());
     let overwrite = || {
         Sessions::run(&server, "SELECT pg_switch_wal();\nCHECKPOINT;");
         Sessions::run(&server, "INSERT INTO t SELECT generate_series(1, 900000);");
         assert!(!first.exists() && last_page() != before, "the server did not reuse the file");
     };
     let outcome = Running::start(&mut command).prints("Heap").paused_for(overwrite).ends();
-    assert_eq!(outcome.code, Some(0), "{}", outcome.stderr);
-    outcome.says("was removed by the server while it was being read");
+    let findings = outcome.exits(1).records("finding");
+    let [finding] = &findings[..] else { panic!("{findings:?}") };
+    assert_eq!(finding["code"], "wal_segment_missing");
+    assert!(text(&finding["message"]).contains("was removed by the server"), "{finding}");
+    assert!(text(&finding["next_step"]).starts_with("Nothing is damaged"), "{finding}");
 }
 
 #[test]
