@@ -19,6 +19,7 @@ use crate::{
 };
 
 const READ_REMOVED_WAL: &str = "Nothing is damaged. To get these records, read them from the WAL archive. Next time, copy pg_wal and read the copy.";
+const REPLACE_UNREADABLE_WAL: &str = "Take the segment from the WAL archive or from a standby. If the file is whole there, check this disk and the kernel's log.";
 
 /// WAL that could not be read.
 #[derive(Clone, Debug, Serialize)]
@@ -284,7 +285,11 @@ impl Wal {
             }
             _ => {
                 let message = format_args!("{cause}; {lsns} ({}) is lost", Size(lsns.len()));
-                return Some(finding(Defect::new(code, message)));
+                let lost = finding(Defect::new(code, message));
+                return Some(match code {
+                    Code::ReadFailed => lost.with_next_step(REPLACE_UNREADABLE_WAL),
+                    _ => lost,
+                });
             }
         };
         self.journal.note(format!("The WAL from {lsns} {explanation}."));

@@ -165,6 +165,7 @@ fn a_cut_compressed_segment_gives_what_it_holds() {
     }
     let dump = json_of(&["wal", "dump"], &[archive]).exits(1);
     assert_eq!(dump.finding_codes(), ["read_failed"; 2]);
+    assert!(dump.stdout.contains("Take the segment from the WAL archive"));
     assert!((whole * 3 / 5..whole).contains(&dump.records("record").len()));
 }
 
