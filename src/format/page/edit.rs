@@ -361,8 +361,12 @@ impl<'a> PageEditor<'a> {
     ) -> Result<(), Defect> {
         let before = *self.0;
         let page = Page::new(&before);
-        let mut stored: Vec<_> =
-            page.line_pointers().filter(|(_, pointer)| pointer.lp_len() > 0).collect();
+        let mut stored = Vec::with_capacity(page.line_pointer_count());
+        for (lp, pointer) in page.line_pointers() {
+            if pointer.lp_len() > 0 {
+                stored.push((lp, pointer));
+            }
+        }
         match order {
             ItemOrder::AsStored => {
                 stored.sort_unstable_by_key(|(_, pointer)| Reverse(pointer.lp_off()))
@@ -371,19 +375,32 @@ impl<'a> PageEditor<'a> {
             ItemOrder::LastFirst => stored.reverse(),
         }
         let (lower, mut upper) = (self.offset(PD_LOWER), self.offset(PD_SPECIAL));
+        // Items that are neighbours before and afterwards move in one copy. These bytes will start at `upper`.
+        let mut run = upper..upper;
         for (lp, pointer) in stored {
             let item = page.item(pointer, self.1)?;
             let (start, len) = (pointer.range().start, self.aligned(item.len()));
             let spare = grown.filter(|(own, _)| *own == lp).map_or(0, |(_, spare)| spare);
             let room = self.aligned(item.len() + spare);
             self.require_room(room, upper - lower)?;
-            upper -= room;
-            self.0[upper..upper + len].copy_from_slice(&before[start..start + len]);
+            if start + len != run.start || room != len {
+                self.move_items(&before, run.clone(), upper);
+                run.end = start + len;
+            }
+            (run.start, upper) = (start, upper - room);
             let moved = LinePointer::new(pointer.state(), upper as u16, pointer.lp_len());
             self.write_pointer(lp, moved);
         }
+        self.move_items(&before, run, upper);
         self.set_offset(PD_UPPER, upper);
         Ok(())
+    }
+
+    #[inline]
+    fn move_items(&mut self, before: &PageBytes, old: Range<usize>, start: usize) {
+        if start != old.start {
+            self.0[start..start + old.len()].copy_from_slice(&before[old]);
+        }
     }
 
     /// Removes the unused line pointers at the end, but keeps at least `kept` line pointers.

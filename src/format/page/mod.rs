@@ -145,7 +145,8 @@ impl<'a> Page<'a> {
     #[inline]
     pub fn item_in_place(&self, pointer: LinePointer, rules: ItemRules) -> Option<&'a [u8]> {
         let (range, area) = (pointer.range(), self.item_area());
-        let is_placed = range.start >= area.start && range.start.is_multiple_of(rules.alignment);
+        // A mask spares a division where the rules are not a constant.
+        let is_placed = range.start >= area.start && range.start & (rules.alignment - 1) == 0;
         match self.bytes[..area.end].get(range) {
             Some(item) if is_placed && item.len() >= rules.min_len => Some(item),
             _ => {
@@ -196,6 +197,7 @@ impl<'a> Page<'a> {
 #[derive(Clone, Copy)]
 pub struct ItemRules {
     pub min_len: usize,
+    /// A power of two.
     pub alignment: usize,
 }
 
