@@ -141,7 +141,7 @@ impl<'a> TidRun<'_, 'a> {
         let starts_well = postings.first().is_none_or(|first| PackedTid::default() < first.into());
         let has_count = |found: usize| starts_well && found == usize::from(count);
         if self.table.is_none()
-            && let Some((found, _)) = postings.count_and_last()
+            && let Some(found) = postings.count()
         {
             return has_count(found);
         }

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use serde::Serialize;
+use wide::u8x16;
 
 use crate::{
     base::{
@@ -200,6 +201,29 @@ impl Postings<'_> {
         is_sound.then(|| (1 + bytes.len() - goes_on_count as usize, last))
     }
 
+    /// The number of TIDs that [`Self::count_and_last`] gives, from 16 bytes at a time.
+    #[inline(always)]
+    pub fn count(self) -> Option<usize> {
+        let Self::Compressed(PostingSegment { bytes, .. }) = self else { return None };
+        let Some(last) = bytes.last_chunk::<16>() else { return Some(self.count_and_last()?.0) };
+        let (chunks, rest) = bytes.as_chunks();
+        let (mut lowest, mut before, mut too_long, mut goes_on_count) =
+            (u8x16::from(*last), 0, 0, 0);
+        // `goes_on` has a bit for each byte that is not the last of its difference.
+        let mut add = |goes_on: u32| {
+            let both = goes_on << 16 | std::mem::replace(&mut before, goes_on);
+            too_long |= both & both >> 1 & both >> 2 & both >> 3;
+            goes_on_count += goes_on.count_ones() as usize;
+        };
+        for &chunk in chunks {
+            lowest = lowest.min(chunk.into());
+            add(u8x16::from(chunk).to_bitmask());
+        }
+        add(u8x16::from(*last).to_bitmask() >> (16 - rest.len()));
+        let has_zero = lowest.simd_eq(u8x16::ZERO).to_bitmask() != 0;
+        (too_long == 0 && last[15] < 0x80 && !has_zero).then(|| 1 + bytes.len() - goes_on_count)
+    }
+
     /// The lowest TID, unless there is none.
     pub fn first(self) -> Option<Tid> {
         match self {
@@ -320,6 +344,7 @@ mod tests {
                 let expected = (&tids[..], tids.is_sorted_by(|low, high| low < high));
                 assert_eq!(postings.decode(buffer), is_whole.then_some(expected), "{bytes:?}");
                 let outline = postings.count_and_last();
+                assert_eq!(postings.count(), outline.map(|(count, _)| count), "{bytes:?}");
                 if let Some((count, last)) = outline {
                     assert!(is_whole && expected.1, "{bytes:?}");
                     assert_eq!((count, Some(&last)), (tids.len(), tids.last()), "{bytes:?}");
