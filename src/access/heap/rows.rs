@@ -79,8 +79,9 @@ impl HeapPage<'_> {
                         VersionOrigin::Page,
                         out.statuses,
                     );
-                    deletions
-                        .extend((version.state == RowState::Deleted).then_some((lp, version.xmax)));
+                    if version.state == RowState::Deleted {
+                        deletions.push((lp, version.xmax));
+                    }
                     if let WantedVersions::AsOf(snapshot) = out.wanted {
                         count_unseen_updates(&header, &version, snapshot, out);
                     }

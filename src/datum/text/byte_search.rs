@@ -27,14 +27,13 @@ impl<const N: usize> ByteSet<N> {
     #[inline(always)]
     pub fn is_in(self, mut text: &[u8]) -> bool {
         let Some(last) = last_sixteen(text) else { return false };
-        let add = |found, chunk: &[u8; 16]| found | self.mark(*chunk);
         while let Some((part, rest)) = text.split_first_chunk::<128>() {
-            if part.as_chunks().0.iter().fold(u8x16::ZERO, add).to_bitmask() != 0 {
+            if self.mark_chunks(part).to_bitmask() != 0 {
                 return true;
             }
             text = rest;
         }
-        text.as_chunks().0.iter().fold(self.mark(last), add).to_bitmask() != 0
+        (self.mark(last) | self.mark_chunks(text)).to_bitmask() != 0
     }
 
     /// Appends `text`, with the two bytes that `escape` gives in place of each byte in the set.
@@ -74,9 +73,7 @@ impl<const N: usize> ByteSet<N> {
     /// The position of the first byte of `text` that is in the set.
     #[inline(always)]
     pub fn find(self, text: &[u8]) -> Option<usize> {
-        let add = |found, chunk: &[u8; 16]| found | self.mark(*chunk);
-        let has_none =
-            |part: &&[u8; 64]| part.as_chunks().0.iter().fold(u8x16::ZERO, add).to_bitmask() == 0;
+        let has_none = |part: &&[u8; 64]| self.mark_chunks(*part).to_bitmask() == 0;
         let skipped = 64 * text.as_chunks().0.iter().take_while(has_none).count();
         for (nth, chunk) in text[skipped..].as_chunks().0.iter().enumerate() {
             if let bits @ 1.. = self.mark(*chunk).to_bitmask() {
@@ -90,6 +87,16 @@ impl<const N: usize> ByteSet<N> {
         };
         let has_one = self.mark(last_sixteen(text)?).to_bitmask() != 0;
         has_one.then(|| Some(rest + text[rest..].iter().position(is_member)?))?
+    }
+
+    /// The marks of all the whole chunks of 16 bytes, on top of each other. `fold` would not be inlined.
+    #[inline(always)]
+    fn mark_chunks(self, bytes: &[u8]) -> u8x16 {
+        let mut found = u8x16::ZERO;
+        for chunk in bytes.as_chunks().0 {
+            found |= self.mark(*chunk);
+        }
+        found
     }
 
     #[inline(always)]
