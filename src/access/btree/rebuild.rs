@@ -162,7 +162,7 @@ impl LeafRun {
             if let Some(ends) = ends {
                 let [first, last] =
                     ends.each_ref().map(|bytes| BtreeKey { has_nulls: false, bytes });
-                self.add_key(previous, first, 1, pivots);
+                self.add_first_key(previous, first, 1, pivots);
                 let repeat = (entries.count - entries.dead_count - 1) as u32;
                 self.keys.push(KeyRun {
                     repeat,
@@ -171,16 +171,17 @@ impl LeafRun {
                 previous = Some(last);
             }
         } else {
-            for (key, tids) in self.live_keys(block, page, &special, rows, faults) {
-                self.add_key(previous, key, tids, pivots);
-                previous = Some(key);
+            let keys = self.live_keys(block, page, &special, rows, faults);
+            if let Some((first, last)) = keys.first().zip(keys.last()) {
+                self.add_first_key(previous, first.key, first.tids.into(), pivots);
+                self.add_later_keys(&keys, pivots);
+                previous = Some(last.key);
             }
         }
         self.last = previous.map(OwnedKey::of);
     }
 
-    /// Counts the entries of a leaf, and returns each key that has TIDs which are not dead, with their number.
-    /// The rows are looked up in a loop of their own, so that the processor waits for many at once.
+    /// Counts the entries of a leaf, and returns each key that has TIDs which are not dead.
     #[inline(never)]
     fn live_keys<'p>(
         &mut self,
@@ -189,41 +190,53 @@ impl LeafRun {
         special: &BtreeSpecial,
         rows: &mut Option<RowCursor>,
         faults: &mut Faults,
-    ) -> Vec<(BtreeKey<'p>, usize)> {
-        let mut keys =
-            vec![(BtreeKey { has_nulls: false, bytes: &[] }, 0); special.data_item_count(page)];
-        let (mut kept, mut entries) = (0, EntryCounts::default());
+    ) -> Vec<LeafKey<'p>> {
+        let count = special.data_item_count(page);
+        let (mut keys, mut plain) = (Vec::with_capacity(count), Vec::with_capacity(count));
         for (lp, pointer) in special.data_items(page) {
-            let plain = plain_entry(page, pointer).filter(|_| pointer.state() != LpState::Dead);
-            let (key, tids) = if let Some((tid, bytes)) = plain {
-                let is_alive = rows.as_mut().is_none_or(|rows| rows.is_alive(tid));
-                entries.count += 1;
-                entries.dead_count += u64::from(!is_alive);
-                entries.dead_len += u64::from(!is_alive) * u64::from(pointer.lp_len());
-                (BtreeKey { has_nulls: false, bytes }, is_alive.into())
-            } else {
-                match BtreeTuple::at(page, pointer) {
-                    Ok(tuple) => {
-                        (tuple.key(), count_alive(&tuple, pointer, rows, &mut self.entries))
-                    }
-                    Err(defect) => {
-                        self.entries.damaged_count += 1;
-                        faults.report(block, Some(lp), defect);
-                        continue;
-                    }
+            if let Some((tid, bytes)) = plain_entry(page, pointer)
+                && pointer.state() != LpState::Dead
+            {
+                plain.push((tid, keys.len() as u16));
+                keys.push(LeafKey { key: BtreeKey { has_nulls: false, bytes }, tids: 1 });
+                continue;
+            }
+            match BtreeTuple::at(page, pointer) {
+                Ok(tuple) => {
+                    let tids = count_alive(&tuple, pointer, rows, &mut self.entries) as u16;
+                    keys.push(LeafKey { key: tuple.key(), tids });
                 }
-            };
-            // The next key overwrites a dead one. A branch here would often be mispredicted.
-            keys[kept] = (key, tids);
-            kept += usize::from(tids > 0);
+                Err(defect) => {
+                    self.entries.damaged_count += 1;
+                    faults.report(block, Some(lp), defect);
+                }
+            }
         }
-        self.entries += entries;
+        self.entries.count += plain.len() as u64;
+        if let Some(rows) = rows {
+            // A lookup misses the processor's cache. In a short loop without a branch, many wait at once.
+            for &(tid, nth) in &plain {
+                keys[usize::from(nth)].tids = rows.is_alive(tid).into();
+            }
+            for &(_, nth) in &plain {
+                let LeafKey { key, tids } = keys[usize::from(nth)];
+                let dead_count = u64::from(1 - tids);
+                self.entries.dead_count += dead_count;
+                self.entries.dead_len += dead_count * (TUPLE_HEADER_LEN + key.bytes.len()) as u64;
+            }
+        }
+        // The next key overwrites a dead one. A branch here would often be mispredicted.
+        let mut kept = 0;
+        for nth in 0..keys.len() {
+            let key = keys[nth];
+            (keys[kept], kept) = (key, kept + usize::from(key.tids > 0));
+        }
         keys.truncate(kept);
         keys
     }
 
-    #[inline(always)]
-    fn add_key(
+    /// Adds the first live key of a leaf. `previous` is the last one of the leaves before.
+    fn add_first_key(
         &mut self,
         previous: Option<BtreeKey>,
         key: BtreeKey,
@@ -231,26 +244,37 @@ impl LeafRun {
         pivots: PivotRules,
     ) {
         let len = TUPLE_HEADER_LEN + key.bytes.len();
-        match previous {
-            Some(previous) => self.push(KeyRun::new(len, pivots.separate(previous, key), tids)),
-            None => {
-                self.first = Some(OwnedKey::of(key));
-                // The empty run keeps `push` from counting the next key as a repeat of the first.
-                self.keys.extend([KeyRun::new(len, (false, len), tids), KeyRun::default()]);
-            }
+        if previous.is_none() {
+            self.first = Some(OwnedKey::of(key));
         }
+        let pivot = previous.map_or((false, len), |previous| pivots.separate(previous, key));
+        self.keys.push(KeyRun::new(len, pivot, tids));
     }
 
-    /// The lengths of text keys vary, so a branch here would often be mispredicted.
-    #[inline(always)]
-    fn push(&mut self, keys: KeyRun) {
-        let count = self.keys.len();
-        let Some(last) = self.keys.last_mut() else { return self.keys.push(keys) };
-        let is_repeat = last.key == keys.key;
-        last.repeat += u32::from(is_repeat);
-        self.keys.push(keys);
-        self.keys.truncate(count + usize::from(!is_repeat));
+    /// Adds all of a leaf's live `keys` but the first.
+    #[inline(never)]
+    fn add_later_keys(&mut self, keys: &[LeafKey], pivots: PivotRules) {
+        let start = self.keys.len();
+        self.keys.resize(start + keys.len(), KeyRun::default());
+        let (runs, mut last, mut nth) = (&mut self.keys[start..], KeyRun::default(), 0);
+        for [left, right] in keys.array_windows() {
+            let len = TUPLE_HEADER_LEN + right.key.bytes.len();
+            let key = KeyRun::new(len, pivots.separate(left.key, right.key), right.tids.into()).key;
+            // The lengths of text keys vary, so a branch here would often be mispredicted.
+            let is_repeat = key == last.key;
+            last = KeyRun { key, repeat: last.repeat * u32::from(is_repeat) + 1 };
+            nth += usize::from(!is_repeat);
+            runs[nth] = last;
+        }
+        self.keys.truncate(start + nth + 1);
     }
+}
+
+/// A key on a leaf, and the number of its TIDs that are not dead.
+#[derive(Clone, Copy)]
+struct LeafKey<'p> {
+    key: BtreeKey<'p>,
+    tids: u16,
 }
 
 /// A leaf of the most common kind, which has a faster loop: each entry has a one-word key and one

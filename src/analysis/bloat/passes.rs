@@ -146,10 +146,11 @@ fn run_batch<'a>(
     ForkFiles::allow_random_access_to_all(
         index_scans.iter().filter(|scan| is_read_twice(scan)).map(|scan| scan.index.fork),
     );
-    // The indexes are read at the same time, and each gets threads in proportion to its size.
+    // The indexes are read at the same time. Each gets twice its share of the threads, because the time for a byte
+    // differs between indexes, and the slowest would otherwise leave cores idle.
     let total_len: u64 = index_scans.iter().map(|scan| scan.index.fork.len).sum();
-    let threads =
-        |len: u64| (rayon::current_num_threads() as u64 * len).div_ceil(total_len.max(1)) as usize;
+    let all = rayon::current_num_threads();
+    let threads = |len: u64| all.min((2 * all as u64 * len).div_ceil(total_len.max(1)) as usize);
     // The catalogs are read before the threads start, so that no thread waits for another to read them.
     let classes_of = |scan: &IndexScan| match is_read_twice(scan) {
         true => selection.operator_classes(scan.index.fork.relation),

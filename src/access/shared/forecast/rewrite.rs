@@ -204,8 +204,17 @@ impl<'a> Rewriter<'a> {
     fn add_unlike(&mut self, tuple: &[u8], shape_key: Option<ShapeKey>) {
         self.pack_waiting();
         self.shape_key = shape_key.filter(|_| self.plan.length_gives_shape);
-        let unchanged = shape_key.and_then(|_| self.form_unchanged(tuple));
-        (self.formed, self.waiting) = (unchanged.unwrap_or_else(|| self.form(tuple, true)), 1);
+        self.waiting = 1;
+        match shape_key.and_then(|_| self.form_unchanged(tuple)) {
+            Some(formed) => self.formed = formed,
+            None => self.add_changed(tuple),
+        }
+    }
+
+    /// It is a function of its own so that the fast path keeps its lengths in registers.
+    #[inline(never)]
+    fn add_changed(&mut self, tuple: &[u8]) {
+        self.formed = self.form(tuple, true);
     }
 
     /// The fast path for a tuple without NULLs or TOAST pointers.

@@ -18,8 +18,23 @@ struct ColumnStep {
     zheap_mask: usize,
 }
 
+impl ColumnStep {
+    /// Where a value of fixed length ends on heap and on zheap, given where the value before it ends.
+    #[inline]
+    fn pass_fixed(&self, [heap, zheap]: [usize; 2]) -> [usize; 2] {
+        [
+            align(heap, self.heap_mask) + self.fixed_len,
+            align(zheap, self.zheap_mask) + self.fixed_len,
+        ]
+    }
+}
+
 /// Measures the unchanged tuples of one table.
 pub struct UnchangedRows {
+    natts: usize,
+    /// Where the first varlena may start on heap, without the header, and on zheap.
+    starts: [usize; 2],
+    /// The columns from the first varlena on.
     steps: Vec<ColumnStep>,
     /// Where the columns of fixed length end, if they come first and in the best order.
     reordered_start: usize,
@@ -44,24 +59,26 @@ impl UnchangedRows {
             let zheap_mask = if by_value && fixed_len > 0 { 0 } else { alignment - 1 };
             Some(ColumnStep { fixed_len, heap_mask: alignment - 1, zheap_mask })
         };
-        let steps = columns.iter().map(step).collect::<Option<Vec<_>>>()?;
+        let mut steps = columns.iter().map(step).collect::<Option<Vec<_>>>()?;
         let fixed = order.iter().map(|&nth| &steps[nth]).filter(|step| step.fixed_len > 0);
         let reordered_start =
             fixed.fold(T_HOFF, |offset, step| align(offset, step.heap_mask) + step.fixed_len);
-        Some(Self { steps, reordered_start })
+        let leading = steps.iter().take_while(|step| step.fixed_len > 0).count();
+        let starts = steps
+            .drain(..leading)
+            .fold([0, zheap::tuple::HEADER_LEN], |ends, step| step.pass_fixed(ends));
+        Some(Self { natts: columns.len(), starts, steps, reordered_start })
     }
 
     /// The length of a tuple without NULLs: on heap, on heap in the best order, and on zheap. `None` if the
     /// tuple needs the plain path.
     #[inline]
     pub fn lens(&self, values: Columns) -> Option<[usize; 3]> {
-        let data = Some(values.remaining()).filter(|_| values.natts() == self.steps.len())?;
-        let (mut end, mut reordered, mut zheap) =
-            (0, self.reordered_start, zheap::tuple::HEADER_LEN);
+        let data = Some(values.remaining()).filter(|_| values.natts() == self.natts)?;
+        let ([mut end, mut zheap], mut reordered) = (self.starts, self.reordered_start);
         for step in &self.steps {
             if step.fixed_len > 0 {
-                end = align(end, step.heap_mask) + step.fixed_len;
-                zheap = align(zheap, step.zheap_mask) + step.fixed_len;
+                [end, zheap] = step.pass_fixed([end, zheap]);
             } else if let first @ 2.. = *data.get(end)?
                 && first & 1 == 1
             {
