@@ -26,6 +26,6 @@ pub use redo::{
 pub use redo::{redo_alone, visit_changed_pages};
 pub use replay::{
     EndedTuples, FileInWal, FoundCheckpoint, Replay, ReplayOptions, ReplayOutcome, ReplaySummary,
-    RewindDoubt, TupleFinder, WalPast,
+    RewindDoubt, TupleFinder, UndoByTable, WalPast, WrittenUndo,
 };
 pub use target::Target;

@@ -1,14 +1,13 @@
 //! What `bloat` adds for a zheap table.
 
-use std::collections::HashMap;
-
 use serde::Serialize;
 
 use crate::{
     access::{AccessMethod, zheap::figures::ZheapFigures},
-    analysis::{plan, plan::RelationJob, undo},
-    base::{progress::Progress, types::Oid},
+    analysis::{plan, plan::RelationJob},
+    base::progress::Progress,
     cluster::Relation,
+    recovery::UndoByTable,
 };
 
 /// The figures that only a zheap table has.
@@ -22,9 +21,8 @@ pub struct ZheapRecord {
     pub figures: ZheapFigures,
 }
 
-/// The bytes of undo that are kept for each table, by database and OID. `None` unless all of undo
-/// could be read.
-pub struct RetainedUndo(Option<HashMap<(Oid, Oid), u64>>);
+/// The bytes of undo that are kept for each table. `None` unless all the undo is accounted for.
+pub struct RetainedUndo(Option<UndoByTable>);
 
 impl RetainedUndo {
     /// Reads undo if some table is a zheap table. It also prepares those tables to be read out of
@@ -47,8 +45,7 @@ impl RetainedUndo {
             return Self(None);
         };
         plan::prepare_reading(tables, |_| false);
-        let (bytes, is_whole) = undo::bytes_by_table(undo, progress);
-        Self(is_whole.then_some(bytes))
+        Self(undo.bytes_by_table(progress))
     }
 
     /// The bytes of undo that are kept for one table, if that is known.

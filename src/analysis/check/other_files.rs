@@ -4,7 +4,7 @@
 use super::{header_scan::PageHeaderScan, run::CheckRun};
 use crate::{
     access::shared::check::Aspect,
-    analysis::{inventory::StraySearch, scan, undo},
+    analysis::{inventory::StraySearch, scan},
     base::{
         finding::{Defect, Finding},
         progress::Cancelled,
@@ -75,8 +75,7 @@ impl CheckRun<'_> {
             if let Some(logs) = cluster.logs.undo() {
                 self.coverage.mark_checked(Aspect::Undo);
                 logs.prefetch();
-                // This reads every undo record, and reports those that are damaged.
-                undo::bytes_by_table(logs, self.input.progress);
+                logs.verify_records(self.input.progress);
             }
         }
     }

@@ -8,7 +8,7 @@ use std::{collections::HashMap, ffi::OsString, ops::Range, path::Path, slice, sy
 
 pub use dump::{RecordView, UndoFilter};
 use serde::Serialize;
-pub use stats::{TransactionSummary, UndoGroup, UndoGrouping, UndoStats, bytes_by_table};
+pub use stats::{TransactionSummary, UndoGroup, UndoGrouping, UndoStats};
 
 use crate::{
     base::types::{Identity, Oid, UndoPtr, Xid, XidStatus},

@@ -1,23 +1,16 @@
 //! `undo stats`: the amount of undo by table, by record type and by transaction.
 
-use std::{
-    cmp::Reverse,
-    collections::{BTreeMap, HashMap},
-    convert::Infallible,
-    ops::ControlFlow,
-};
+use std::{cmp::Reverse, collections::BTreeMap, ops::ControlFlow};
 
 use serde::Serialize;
 
 use super::UndoScope;
 use crate::{
     base::{
-        parallel,
-        progress::Progress,
         sort::Sort,
-        types::{Identity, Oid, UndoPtr, Xid, XidStatus, counters, named},
+        types::{Identity, UndoPtr, Xid, XidStatus, counters, named},
     },
-    cluster::{Undo, UndoLog, UndoTransaction},
+    cluster::UndoTransaction,
 };
 
 const MAX_LARGEST_TRANSACTIONS: usize = 10;
@@ -181,30 +174,4 @@ impl UndoScope {
             amount,
         }
     }
-}
-
-/// The bytes of undo for each table, by database and OID, and whether every log was read
-/// completely.
-pub fn bytes_by_table(undo: &Undo, progress: &dyn Progress) -> (HashMap<(Oid, Oid), u64>, bool) {
-    let retained = |log: &UndoLog| log.extent().end.saturating_sub(log.extent().start);
-    let logs: Vec<_> = undo.logs.values().filter(|log| log.meta.is_some()).collect();
-    progress.begin("Reading undo", logs.iter().map(|log| retained(log)).sum());
-    let of_log = |log: &&UndoLog| {
-        let mut bytes = HashMap::<_, u64>::new();
-        let ControlFlow::Continue(is_whole) =
-            undo.stream::<Infallible>(log, |_, record, transaction| {
-                *bytes
-                    .entry((transaction.database().unwrap_or_default(), record.head.urec_reloid))
-                    .or_default() += record.head.len as u64;
-                ControlFlow::Continue(())
-            });
-        progress.advance(retained(log));
-        (bytes, is_whole)
-    };
-    let mut total = (HashMap::new(), undo.has_checkpoint);
-    for (bytes, is_whole) in parallel::map(&logs, of_log) {
-        bytes.into_iter().for_each(|(table, len)| *total.0.entry(table).or_default() += len);
-        total.1 &= is_whole;
-    }
-    total
 }

@@ -1,5 +1,6 @@
 //! A zheap cluster's undo logs: which logs exist, and which part of each is valid.
 
+mod amounts;
 mod damage;
 mod reader;
 mod retention;
@@ -29,7 +30,7 @@ use crate::{
         page::BLOCK_SIZE,
         zheap::undo_log::{self, CHECKPOINT_FOLDER, SEGMENT_LEN, UndoLogMeta, UndoSegmentName},
     },
-    recovery::Replay,
+    recovery::{Replay, WrittenUndo},
     source::{ForkSegment, Source, SourceOptions, join},
 };
 
@@ -44,6 +45,8 @@ pub struct UndoLog {
     pub meta: Option<UndoLogMeta>,
     folder: String,
     pub segments: Vec<ForkSegment>,
+    /// The part that the replay wrote. Its records need not be made to count them.
+    written: Option<WrittenUndo>,
 }
 
 impl UndoLog {
@@ -135,9 +138,10 @@ impl Undo {
             let stored = metas.get(&number).copied();
             if let Some(meta) = replay.map_or(stored, |replay| replay.undo_log(number, stored)) {
                 let folder = undo_folder(meta.tablespace, dialect);
+                let written = replay.and_then(|replay| replay.written_undo(number));
                 undo.logs.insert(
                     number,
-                    UndoLog { number, meta: Some(meta), folder, segments: Vec::new() },
+                    UndoLog { number, meta: Some(meta), folder, segments: Vec::new(), written },
                 );
             }
         }
@@ -186,6 +190,7 @@ impl Undo {
             meta: None,
             folder: folder.into(),
             segments: Vec::new(),
+            written: None,
         };
         let log = self.logs.entry(name.log).or_insert_with(unlisted);
         if log.folder == folder && len >= BLOCK_SIZE as u64 {

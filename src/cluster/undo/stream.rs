@@ -40,9 +40,19 @@ impl Undo {
     pub fn stream<B>(
         &self,
         log: &UndoLog,
+        visit: impl FnMut(UndoPtr, &UndoRecord, &UndoTransaction) -> ControlFlow<B>,
+    ) -> ControlFlow<B, bool> {
+        self.stream_until(log, log.extent().end, visit)
+    }
+
+    /// Like [`Self::stream`], for the records before the one at `end`.
+    pub(super) fn stream_until<B>(
+        &self,
+        log: &UndoLog,
+        end: u64,
         mut visit: impl FnMut(UndoPtr, &UndoRecord, &UndoTransaction) -> ControlFlow<B>,
     ) -> ControlFlow<B, bool> {
-        let extent = log.extent();
+        let extent = log.extent().start..end;
         let blocks = undo_log::block_of(extent.start)..undo_log::block_of(extent.end) + 1;
         let mut cursor = LogCursor::new(self, log, blocks);
         let mut offset = extent.start;
@@ -67,6 +77,11 @@ impl Undo {
                     offset = undo_log::advance(offset, head.len);
                     continue;
                 }
+                Ok(_) if end < log.extent().end => RecordFailure::Torn(defect!(
+                    UndoRecordTorn,
+                    "it runs into the next record, at {}",
+                    UndoPtr::new(log.number, end)
+                )),
                 Ok(_) => RecordFailure::Torn(defect!(
                     UndoRecordTorn,
                     "it runs past the log's insert pointer"

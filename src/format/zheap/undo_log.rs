@@ -1,6 +1,6 @@
 //! Undo logs: the names of their segment files, offsets in them, and their state in `pg_undo`.
 
-use std::fmt;
+use std::{fmt, ops::RangeInclusive};
 
 use crate::{
     base::{
@@ -44,9 +44,18 @@ pub fn advance(offset: u64, len: usize) -> u64 {
 /// The offset `len` bytes of record data before `offset`. Page headers are skipped. `None` if that
 /// is before the start of the log.
 pub fn step_back(offset: u64, len: usize) -> Option<u64> {
-    let before =
-        offset / PAGE_LEN * PAGE_CAPACITY + (offset % PAGE_LEN).saturating_sub(HEADER_LEN as u64);
-    Some(advance(start_of(0), before.checked_sub(len as u64)? as usize))
+    Some(advance(start_of(0), len_before(offset).checked_sub(len as u64)? as usize))
+}
+
+/// The bytes of record data from `start` to `end`. `None` if `end` comes first.
+#[inline]
+pub fn len_between(start: u64, end: u64) -> Option<u64> {
+    len_before(end).checked_sub(len_before(start))
+}
+
+#[inline]
+fn len_before(offset: u64) -> u64 {
+    offset / PAGE_LEN * PAGE_CAPACITY + (offset % PAGE_LEN).saturating_sub(HEADER_LEN as u64)
 }
 
 /// The name of an undo segment file, `LLLLLL.OOOOOOOOOO`: the log's number and the offset at which
@@ -72,6 +81,11 @@ impl UndoSegmentName {
     /// The name of the segment that holds `offset` of `log`.
     pub fn holding(log: u32, offset: u64) -> Self {
         Self { log, start: offset - offset % SEGMENT_LEN }
+    }
+
+    /// The range of all the names that a log's segments can have.
+    pub fn all_of(log: u32) -> RangeInclusive<Self> {
+        Self { log, start: 0 }..=Self { log, start: u64::MAX }
     }
 }
 

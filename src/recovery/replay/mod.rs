@@ -42,3 +42,4 @@ pub use options::ReplayOptions;
 pub use past::{FileInWal, RewindDoubt, TupleFinder, WalPast};
 pub use start::ReplayOutcome;
 pub use state::{Replay, ReplaySummary};
+pub use undo::{UndoByTable, WrittenUndo};

@@ -4,7 +4,7 @@ use std::{ops::Range, sync::Arc, thread, time::Duration};
 
 use foldhash::HashMap;
 
-use super::{index::RecordRef, state::Replay};
+use super::{index::RecordRef, state::Replay, undo::WrittenUndo};
 use crate::{
     base::{
         sort::Sort,
@@ -49,7 +49,7 @@ impl Replay {
     }
 
     /// The state of an undo log, given its state in `pg_undo`. `None` if the log does not exist yet, or nothing is known
-    /// of it. The first call makes the undo that the WAL stands for.
+    /// of it. The first call reads the WAL again.
     pub fn undo_log(&self, number: u32, checkpointed: Option<UndoLogMeta>) -> Option<UndoLogMeta> {
         let (undo, pages) = self.zheap()?;
         undo.state_of(
@@ -58,6 +58,13 @@ impl Replay {
             checkpointed,
             self.view.as_ref().is_some_and(|view| view.has_early_writer()),
         )
+    }
+
+    /// The part of an undo log that records wrote, and that is kept. `None` if there is none, or if only its bytes
+    /// can tell whose it is.
+    pub fn written_undo(&self, log: u32) -> Option<WrittenUndo> {
+        let (undo, pages) = self.zheap()?;
+        undo.written_undo(pages, log)
     }
 
     /// The undo of a zheap page that has just been read. `None` if only the undo logs have it.

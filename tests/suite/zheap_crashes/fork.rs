@@ -4,8 +4,9 @@
 use std::{collections::BTreeMap, env, fs, process::Stdio};
 
 use super::{
-    assert_check_finds_nothing, assert_rows_are_the_committed_ones, has_recovered, last_tables,
-    moments, pages, recovered_tables,
+    assert_bloat_counts_each_tables_undo, assert_check_finds_nothing,
+    assert_rows_are_the_committed_ones, has_recovered, last_tables, moments, pages,
+    recovered_tables,
 };
 use crate::{
     fixture::Fixture,
@@ -75,6 +76,7 @@ fn seeded_kills() {
         println!("the fork's own recovery {recovery}");
 
         pages::assert_undo_equals_the_original(&fixture);
+        assert_bloat_counts_each_tables_undo(&fixture.pgdata());
         moments::assert_moments_forwards(&fixture);
         let inexact = moments::assert_moments_backwards(&fixture);
         println!("not exact without a backup: {inexact:?}");
@@ -214,4 +216,38 @@ fn ending_each_holder_returns_the_undo_that_its_action_says() {
         };
         assert!((0..100).any(is_returned), "{action}: {before} to {}", undo_len());
     }
+}
+
+#[test]
+#[ignore = "needs a zheap server: set PGSTRATA_ZHEAP_BINDIR and use tests/run"]
+fn a_long_transaction_has_as_much_undo_as_the_server_says() {
+    let mut server = Server::started(&zheap(), true);
+    Sessions::run(
+        &server,
+        "CREATE TABLE t USING zheap AS SELECT g, 0 AS n, repeat('.', g % 400) AS filler FROM generate_series(1, 30000) g;
+         CREATE TABLE other (n int) USING zheap;",
+    );
+    server.wait_for_undo_to_be_discarded();
+    // The undo from before the checkpoint is on disk, and ends in the middle of a segment.
+    let _open = Sessions::run(
+        &server,
+        "BEGIN;
+         UPDATE t SET n = 1 WHERE g % 3 = 0;
+         CHECKPOINT;
+         UPDATE t SET n = 2;
+         INSERT INTO other SELECT generate_series(1, 5000);
+         UPDATE t SET filler = filler || filler WHERE g % 5 = 0;
+         DELETE FROM t WHERE g % 2 = 0;
+         -- session other
+         CREATE TABLE flushed ();",
+    );
+    let logs = "SELECT discard, insert FROM pg_stat_undo_logs WHERE discard <> insert";
+    let logs = rows(&mut server.connect("postgres"), logs);
+    server.stop("immediate");
+    let [discard, insert] =
+        ["discard", "insert"].map(|name| u64::from_str_radix(text(&logs[0][name]), 16).unwrap());
+    let page_headers = (insert / 8192 - discard / 8192) * 24;
+    let counted = assert_bloat_counts_each_tables_undo(&server.pgdata());
+    assert_eq!((logs.len(), counted), (1, insert - discard - page_headers));
+    assert!(counted > 12 << 20, "{counted}");
 }

@@ -6,8 +6,13 @@ mod fork;
 mod moments;
 mod pages;
 
+use std::path::Path;
+
+use serde_json::Value;
+
 use crate::{
     fixture::Fixture,
+    run::{json_on, number},
     server::replay::{Tables, assert_same_tables, export},
     support::zheap_crash::FIRST_WITHIN_WAL,
 };
@@ -45,10 +50,24 @@ fn assert_rows_are_the_committed_ones(fixture: &Fixture) {
 
 fn assert_check_finds_nothing(fixture: &Fixture) {
     let check = fixture.json(&["check"]).ok();
-    assert_eq!(check.records("finding"), [] as [serde_json::Value; 0]);
+    assert_eq!(check.records("finding"), [] as [Value; 0]);
     assert_eq!(check.record("summary")["blocks_skipped"], 0);
     assert!(!check.stdout.contains("were left out"), "{}", check.record("summary"));
     assert_eq!(check.record("cluster")["replay"]["complete"], true);
+}
+
+/// `bloat` takes the lengths from the WAL, and `undo stats` reads each record. Returns their sum.
+fn assert_bloat_counts_each_tables_undo(pgdata: &Path) -> u64 {
+    let groups = json_on(pgdata, &["undo", "stats"]).ok().records("undo_group");
+    let tables = json_on(pgdata, &["bloat", "--quick", "public.*"]).ok().records("table");
+    let undo_len = |table: &Value| {
+        let own =
+            groups.iter().find(|group| group["by"] == "table" && group["oid"] == table["oid"]);
+        let len = own.map_or(0, |group| number(&group["size"]));
+        assert_eq!(table["zheap"]["undo_len"], len, "{}", table["name"]);
+        len
+    };
+    tables.iter().filter(|table| table["zheap"].is_object()).map(undo_len).sum()
 }
 
 const FIXTURES: [&str; 2] = ["z12-crash", "z13-crash"];
@@ -84,6 +103,7 @@ fn undo_that_is_made_again_equals_what_the_running_server_wrote() {
     for fixture in FIXTURES.map(Fixture::unpack) {
         let compared = pages::assert_undo_equals_the_original(&fixture);
         assert!(compared.len() >= 7, "{compared:?}");
+        assert!(assert_bloat_counts_each_tables_undo(&fixture.pgdata()) > 0);
     }
 }
 

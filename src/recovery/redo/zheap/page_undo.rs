@@ -8,13 +8,15 @@ use crate::{
     base::types::UndoPtr,
     format::{
         decode::Silent,
-        page::{Page, PageBytes},
+        page::{BLOCK_SIZE, Page, PageBytes},
         zheap::{tuple::ITEM_RULES, undo::UndoRecord},
     },
 };
 
 /// A page with more undo than this keeps only its newest records.
 const MAX_LEN: usize = 256 << 10;
+
+const FEW_RECORDS: usize = 8;
 
 /// Some of a page's undo records. None has a transaction header.
 #[derive(Clone, Default)]
@@ -40,6 +42,11 @@ impl PageUndo {
         };
         if self.bytes.len() > MAX_LEN {
             *self = Self::default();
+        }
+        // Once a page has a few records, a statement is likely to be changing all its rows.
+        if self.records.len() == FEW_RECORDS {
+            self.bytes.reserve(BLOCK_SIZE * 3 / 2);
+            self.records.reserve(BLOCK_SIZE / 64);
         }
         undo.make(tuple, None, change.slots, &mut |pointer, new| {
             if new.urec_block == block {

@@ -69,6 +69,11 @@ impl<'r, 'a> LoggedUndo<'r, 'a> {
         self.header.urec_ptr
     }
 
+    /// The OID of its table.
+    pub fn table(&self) -> Oid {
+        self.header.reloid
+    }
+
     /// The previous undo record of the same slot, on the page of its first undo record.
     pub fn blkprev(&self) -> UndoPtr {
         self.header.blkprev

@@ -1,11 +1,11 @@
 //! What the first pass over the WAL notes about each undo log.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, ops::Range};
 
 use crate::{
     base::{
         dialect::Dialect,
-        types::{Lsn, Oid, UndoPtr, Xid},
+        types::{Lsn, LsnRange, Oid, UndoPtr, Xid},
     },
     datadir::layout::undo_folder,
     format::{
@@ -70,10 +70,10 @@ impl UndoBatch {
         if record.record_type.kind == RecordKind::UndoLog(UndoLogOp::Attach) {
             return;
         }
-        let Ok(main) = RecordData::of(record) else { return };
-        if let Some(undo) = LoggedUndo::of(record, &main) {
+        let Ok(main) = &RecordData::of(record) else { return };
+        if let Some(undo) = LoggedUndo::of(record, main) {
             self.add_write(record, undo.first_pointer(false), undo.pointer());
-        } else if let Some((log, event)) = event_in(&main) {
+        } else if let Some((log, event)) = event_in(main) {
             self.events.push((log, record.start, event));
         }
     }
@@ -157,6 +157,14 @@ impl LogHistory {
             LogEvent::RolledBack { .. } => None,
         });
         ends.max()
+    }
+
+    /// The part of `all` that has every record which wrote to `offsets`.
+    pub fn lsns_of(&self, offsets: Range<u64>, all: LsnRange) -> LsnRange {
+        let first = self.writes.iter().find(|writes| writes.last >= offsets.start);
+        let after = self.writes.iter().find(|writes| writes.first >= offsets.end);
+        let [start_lsn, end_lsn] = [first, after].map(|one| one.map_or(all.end_lsn, |one| one.lsn));
+        LsnRange { start_lsn, end_lsn }.within(all)
     }
 
     /// The folder of its files.

@@ -9,7 +9,8 @@ use std::{
 
 use super::{
     events::{LogEvent, LogHistory, UndoEvents},
-    rebuild::RebuiltUndo,
+    on_demand::UndoOnDemand,
+    outline::WrittenUndo,
     recent::RecentPageUndo,
     stored::stored_page,
 };
@@ -49,7 +50,7 @@ pub struct ReplayedUndo {
     pub recent: Mutex<RecentPageUndo>,
     memory: u64,
     logs: BTreeMap<u32, LogAtEnd>,
-    rebuilt: OnceLock<io::Result<RebuiltUndo>>,
+    rebuilt: OnceLock<io::Result<UndoOnDemand>>,
 }
 
 /// What records have said of one log.
@@ -90,11 +91,15 @@ impl ReplayedUndo {
         Self { events, at, discard_pointers, recent, memory, logs, rebuilt }
     }
 
-    fn rebuilt(&self, pages: ZheapPages) -> io::Result<&RebuiltUndo> {
-        let rebuilt = self
-            .rebuilt
-            .get_or_init(|| RebuiltUndo::new(pages, &self.events, self.at, self.memory));
-        rebuilt.as_ref().map_err(scratch_failure)
+    fn rebuilt(&self, pages: ZheapPages) -> io::Result<&UndoOnDemand> {
+        let make = || UndoOnDemand::new(pages, self.events.clone(), self.at, self.memory);
+        self.rebuilt.get_or_init(make).as_ref().map_err(scratch_failure)
+    }
+
+    /// See [`Replay::written_undo`](crate::recovery::Replay::written_undo).
+    pub fn written_undo(&self, pages: ZheapPages, number: u32) -> Option<WrittenUndo> {
+        let log = self.rebuilt(pages).ok()?.outline.logs.get(&number)?;
+        Some(WrittenUndo { start: log.first?, bytes_by_table: log.bytes_by_table.clone()? })
     }
 
     /// The state of a log. `checkpointed` is from `pg_undo`, and may be earlier or later. Unless undo that is
@@ -122,10 +127,10 @@ impl ReplayedUndo {
             return Some(checkpointed.unwrap_or(meta));
         }
         let rebuilt = self.rebuilt(pages).ok();
-        let own = rebuilt.and_then(|rebuilt| rebuilt.logs.get(&number));
+        let own = rebuilt.and_then(|rebuilt| rebuilt.outline.logs.get(&number));
         let first_write = log.writes.first().filter(|_| earlier.is_none());
         let discard = self.logs.get(&number).and_then(|log| log.discard);
-        meta.insert = match rebuilt.and_then(|rebuilt| rebuilt.insert_of(number)) {
+        meta.insert = match own.and_then(|own| own.insert) {
             Some(insert) => insert,
             None if rebuilt.is_none() => {
                 log.writes.last().map_or(meta.insert, |writes| writes.last + 1)
@@ -161,17 +166,19 @@ impl ReplayedUndo {
 
     /// The segments in `folder` to which records have written undo that is kept.
     pub fn written_segments(&self, pages: ZheapPages, folder: &str) -> Vec<UndoSegmentName> {
-        let own =
-            self.events.logs.iter().filter(|(_, log)| log.folder(pages.disk.dialect) == folder);
+        let is_here = |log: &LogHistory| log.folder(pages.disk.dialect) == folder;
+        let own = self.events.logs.iter().filter(|(_, log)| is_here(log));
         let segments = own.flat_map(|(&log, _)| {
-            self.rebuilt(pages).into_iter().flat_map(move |all| all.segments.of_log(log))
+            self.rebuilt(pages).into_iter().flat_map(move |rebuilt| {
+                rebuilt.outline.segments.range(UndoSegmentName::all_of(log))
+            })
         });
-        segments.map(|(name, _)| name).collect()
+        segments.copied().collect()
     }
 
     /// Whether [`Self::written_segments`] has this one.
     pub fn is_written(&self, pages: ZheapPages, name: UndoSegmentName) -> bool {
-        self.rebuilt(pages).is_ok_and(|all| all.segments.has(name))
+        self.rebuilt(pages).is_ok_and(|rebuilt| rebuilt.outline.segments.contains(&name))
     }
 
     /// Fills `page` with a block of a log. Fails if it has older undo that is lost.
@@ -183,13 +190,15 @@ impl ReplayedUndo {
         page: &mut PageBytes,
     ) -> io::Result<()> {
         let (rebuilt, log) = (self.rebuilt(pages)?, &self.logs[&number]);
+        let own = rebuilt.outline.logs.get(&number);
         let offsets =
             u64::from(block) * BLOCK_SIZE as u64..(u64::from(block) + 1) * BLOCK_SIZE as u64;
-        let first_written =
-            rebuilt.logs.get(&number).and_then(|log| log.records).map(|(first, _)| first);
+        let first_written = own.and_then(|own| own.first);
         let is_discarded = |offset| log.discard.is_some_and(|discard| offset <= discard);
         let is_written = first_written.is_some_and(|first| first < offsets.end)
-            && rebuilt.insert_of(number).is_some_and(|insert| undo_log::start_of(block) < insert);
+            && own
+                .and_then(|own| own.insert)
+                .is_some_and(|insert| undo_log::start_of(block) < insert);
         let has_older = first_written
             .is_none_or(|first| undo_log::start_of(block) < first && !is_discarded(first));
         match (!is_written || has_older).then(|| self.older_page(pages, number, block)).flatten() {
@@ -214,11 +223,11 @@ impl ReplayedUndo {
         if let Some(first) = first_written.filter(|_| is_written) {
             let start = first.max(undo_log::start_of(block));
             page[(start - offsets.start) as usize..].fill(0);
-            if let Some((start, bytes)) = rebuilt.segments.read(number, start..offsets.end)? {
+            if let Some((start, bytes)) = rebuilt.read(pages, number, start..offsets.end)? {
                 page[(start - offsets.start) as usize..][..bytes.len()].copy_from_slice(&bytes);
             }
         }
-        let transactions = rebuilt.logs.get(&number).map_or(&[][..], |log| &log.transactions);
+        let transactions = own.map_or(&[][..], |own| &own.transactions);
         if log.link_transactions(number, (first_written, transactions), offsets, page) || is_written
         {
             seal(page, block, pages.disk.trust);

@@ -1,11 +1,12 @@
-//! Making the undo that has not been discarded.
+//! Making the bytes of the undo that an outline has.
 
-use std::{collections::BTreeMap, io, mem, ops::ControlFlow};
+use std::{io, mem, ops::ControlFlow};
 
 use foldhash::HashMap;
 
 use super::{
     events::UndoEvents,
+    outline::{LogOutline, MAX_WRITE_LEN, UndoOutline, may_write_undo},
     segments::{RebuiltSegments, UndoParts, UndoSorter},
     stored::stored_record,
 };
@@ -13,83 +14,57 @@ use crate::{
     base::{
         pipeline::{self, BATCH_LEN, Outlet},
         sort::Sort,
-        types::{BlockNumber, Fork, Locator, Lsn, LsnRange, UndoPtr},
+        types::{BlockNumber, Fork, Locator, LsnRange, UndoPtr},
     },
     format::{
         page::{Page, PageBytes},
-        wal::{
-            data::RecordData,
-            kind::{RecordKind, UndoLogOp, Zheap2Op, ZheapOp},
-            record::WalRecord,
-        },
+        wal::{data::RecordData, record::WalRecord},
         zheap::{
             tuple::ITEM_RULES,
-            undo::{MIN_RECORD_LEN, NewUndoRecord},
-            undo_log,
+            undo::NewUndoRecord,
+            undo_log::{SEGMENT_LEN, UndoSegmentName},
         },
     },
     recovery::{
         redo::{PageAddress, zheap::undo_records::LoggedUndo},
         replay::zheap_pages::ZheapPages,
     },
-    wal::WalCoverage,
+    wal::{RecordFetcher, RecordVisitor, Scanned, WalCoverage},
 };
 
-/// The part of one log that records of the WAL wrote, and that has not been discarded.
-#[derive(Default)]
-pub struct RebuiltLog {
-    discard: u64,
-    /// Whether the next record begins a transaction.
-    is_attached: bool,
-    /// The offsets of its first and its last record. `None` if it has no record.
-    pub records: Option<(u64, u64)>,
-    /// The offset of each transaction's first record, in order.
-    pub transactions: Vec<u64>,
+/// Which records to make.
+#[derive(Clone, Copy)]
+pub enum WantedUndo {
+    All,
+    /// Those that have a byte in this segment, and maybe some more.
+    Segment(UndoSegmentName),
+    /// Those of each log's last write.
+    LastWrites,
 }
 
-/// The undo that the WAL stands for.
-pub struct RebuiltUndo {
-    pub logs: BTreeMap<u32, RebuiltLog>,
-    pub segments: RebuiltSegments,
-}
-
-impl RebuiltUndo {
-    /// Makes the undo of the records before `at`. Fails if a temporary file cannot be written.
-    pub fn new(pages: ZheapPages, events: &UndoEvents, at: Lsn, memory: u64) -> io::Result<Self> {
-        let (mut logs, mut start_lsn) = (BTreeMap::new(), at);
-        for (&number, log) in &events.logs {
-            let discard = log.discard_at(at).unwrap_or(0);
-            if let Some(kept) =
-                log.writes.iter().find(|writes| writes.lsn < at && writes.last >= discard)
-            {
-                // The log's description tells whether its next record begins a transaction.
-                let described = log.first_description().filter(|(_, meta)| meta.insert >= discard);
-                start_lsn = described
-                    .iter()
-                    .fold(start_lsn.min(kept.lsn), |start, (lsn, _)| start.min(*lsn));
-                logs.insert(number, RebuiltLog { discard, ..RebuiltLog::default() });
-            }
-        }
-        let mut maker =
-            UndoMaker { pages, events, logs, lsns: LsnRange { start_lsn, end_lsn: at } };
-        let mut sorter = UndoSorter::new(memory);
-        if !maker.logs.is_empty() {
-            let overwritten = maker.read_wal(&mut sorter)?;
-            maker.replay_pages(overwritten, &mut sorter)?;
-        }
-        Ok(Self { logs: maker.logs, segments: sorter.finish()? })
-    }
-
-    /// The offset after a log's last record. `None` if no record of it was kept.
-    pub fn insert_of(&self, log: u32) -> Option<u64> {
-        let (_, last) = self.logs.get(&log)?.records?;
-        let made = self
-            .segments
-            .of_log(log)
-            .next_back()
-            .map(|(_, offsets)| undo_log::after_header(offsets.end));
-        Some(made.filter(|&end| end > last).unwrap_or(undo_log::advance(last, MIN_RECORD_LEN)))
-    }
+/// Makes the `wanted` records in about `memory` bytes. Fails if a temporary file cannot be written.
+pub fn rebuild(
+    pages: ZheapPages,
+    events: &UndoEvents,
+    outline: &UndoOutline,
+    wanted: WantedUndo,
+    memory: u64,
+) -> io::Result<RebuiltSegments> {
+    let lsns = match wanted {
+        WantedUndo::Segment(UndoSegmentName { log, start }) => events.logs[&log].lsns_of(
+            start.saturating_sub(MAX_WRITE_LEN)..start + SEGMENT_LEN + MAX_WRITE_LEN,
+            outline.lsns,
+        ),
+        _ => outline.lsns,
+    };
+    let (maker, mut sorter) =
+        (UndoMaker { pages, events, outline, wanted, lsns }, UndoSorter::new(memory));
+    let overwritten = match wanted {
+        WantedUndo::LastWrites => maker.fetch_last_writes(&mut sorter)?,
+        _ => maker.read_wal(&mut sorter)?,
+    };
+    maker.replay_pages(overwritten, &mut sorter)?;
+    sorter.finish()
 }
 
 /// For each file and group of 64 blocks, a bit for each block.
@@ -98,76 +73,101 @@ type BlockSet = HashMap<(Locator, BlockNumber), u64>;
 struct UndoMaker<'a> {
     pages: ZheapPages<'a>,
     events: &'a UndoEvents,
-    logs: BTreeMap<u32, RebuiltLog>,
-    /// All the records whose undo is kept lie in here.
+    outline: &'a UndoOutline,
+    wanted: WantedUndo,
+    /// All the records whose undo is wanted lie in here.
     lsns: LsnRange,
 }
 
-impl UndoMaker<'_> {
-    /// Finds where each transaction begins, and makes the undo that needs no page. Returns the other pages.
-    fn read_wal(&mut self, sorter: &mut UndoSorter) -> io::Result<BlockSet> {
-        let is_wanted = |record: &WalRecord| {
-            use ZheapOp::{Delete, Insert, Lock, MultiInsert, Update};
-            matches!(
-                record.record_type.kind,
-                RecordKind::Zheap(Insert | MultiInsert | Delete | Update | Lock)
-                    | RecordKind::Zheap2(Zheap2Op::Unused)
-                    | RecordKind::UndoLog(UndoLogOp::Attach | UndoLogOp::Meta)
-            )
-        };
-        let (mut overwritten, mut writer) = (BlockSet::default(), UndoWriter::default());
-        let (wal, lsns) = (self.pages.wal.with_own_journal(), self.lsns);
-        let flow = wal.each_in_order(lsns, &mut WalCoverage::default(), &(), is_wanted, |record| {
-            self.add(record, &mut overwritten, &mut writer);
-            let added = writer.take_if_full().map_or(Ok(()), |parts| sorter.add(&parts));
-            added.map_or_else(ControlFlow::Break, ControlFlow::Continue)
-        });
-        flow.break_value().map_or_else(|| sorter.add(&writer.parts), Err)?;
-        Ok(overwritten)
+/// One thread's pass over the WAL. It makes the undo that needs no page, and notes the pages that the rest needs.
+struct WalPass<'a> {
+    maker: &'a UndoMaker<'a>,
+    writer: UndoWriter,
+    overwritten: BlockSet,
+}
+
+impl<'a> WalPass<'a> {
+    fn new(maker: &'a UndoMaker<'a>) -> Self {
+        Self { maker, writer: UndoWriter::default(), overwritten: BlockSet::default() }
     }
 
     #[inline]
-    fn add(
-        &mut self,
-        record: &WalRecord,
-        overwritten: &mut BlockSet,
-        writer: &mut UndoWriter,
-    ) -> Option<()> {
-        let main = RecordData::of(record).ok()?;
-        match &main {
-            RecordData::UndoLogAttach(attach) => {
-                self.logs.get_mut(&attach.logno)?.is_attached = true
-            }
-            RecordData::UndoLogMeta(known) => {
-                self.logs.get_mut(&known.logno)?.is_attached = known.meta.is_first_rec
-            }
-            _ => {}
-        }
-        let undo = LoggedUndo::of(record, &main)?;
-        let (last, log) = (undo.pointer().offset(), self.logs.get_mut(&undo.pointer().log())?);
-        // Undo is discarded in whole transactions.
-        let begins =
-            mem::take(&mut log.is_attached) || undo.first_pointer(true).offset() == log.discard;
-        let first = undo.first_pointer(begins).offset();
-        let is_next = log.records.is_none_or(|(_, earlier)| earlier < first);
-        (first >= log.discard && is_next).then_some(())?;
-        log.records = Some((log.records.map_or(first, |(first, _)| first), last));
-        log.transactions.extend(begins.then_some(first));
+    fn add(&mut self, record: &WalRecord) -> Option<()> {
+        let main = RecordData::of(record);
+        let undo = LoggedUndo::of(record, main.as_ref().ok()?)?;
+        let log = self.maker.log_if_wanted(undo.pointer())?;
         match undo.saved_version().map(|saved| (saved.logged, saved.tid.block)) {
             Some((None, block)) => {
                 let file = record.block(0)?.locator;
-                *overwritten.entry((file, block / u64::BITS)).or_default() |=
+                *self.overwritten.entry((file, block / u64::BITS)).or_default() |=
                     1 << (block % u64::BITS)
             }
-            saved => writer.add(
-                self,
-                record,
-                &undo,
-                saved.and_then(|saved| saved.0).unwrap_or_default(),
-                begins,
-            ),
+            saved => {
+                let tuple = saved.and_then(|saved| saved.0).unwrap_or_default();
+                self.writer.add(self.maker, record, &undo, tuple, log)
+            }
         }
         Some(())
+    }
+}
+
+impl RecordVisitor for WalPass<'_> {
+    type Batch = (UndoParts, BlockSet);
+
+    #[inline]
+    fn visit(&mut self, record: &WalRecord) -> ControlFlow<()> {
+        if may_write_undo(record) {
+            self.add(record);
+        }
+        Self::until_full(self.writer.parts.0.len())
+    }
+
+    fn take(&mut self) -> Self::Batch {
+        (mem::take(&mut self.writer.parts), mem::take(&mut self.overwritten))
+    }
+}
+
+impl UndoMaker<'_> {
+    /// The log of the write that has this [`LoggedUndo::pointer`], if the write is wanted.
+    #[inline]
+    fn log_if_wanted(&self, pointer: UndoPtr) -> Option<&LogOutline> {
+        let (log, offset) = (self.outline.logs.get(&pointer.log())?, pointer.offset());
+        let is_wanted = match self.wanted {
+            WantedUndo::All => true,
+            WantedUndo::Segment(name) => {
+                name.log == pointer.log()
+                    && name.start < offset + MAX_WRITE_LEN
+                    && offset < name.start + SEGMENT_LEN + MAX_WRITE_LEN
+            }
+            WantedUndo::LastWrites => log.last.is_some_and(|(last, _)| last.pointer == pointer),
+        };
+        (is_wanted && log.has(offset)).then_some(log)
+    }
+
+    /// Makes the undo that needs no page. Returns the pages that the rest needs.
+    fn read_wal(&self, sorter: &mut UndoSorter) -> io::Result<BlockSet> {
+        let (wal, mut overwritten) = (self.pages.wal.with_own_journal(), BlockSet::default());
+        let (coverage, pass) = (&mut WalCoverage::default(), || WalPass::new(self));
+        let flow = wal.scan(self.lsns, coverage, &(), pass, |scanned| {
+            let Scanned::Batch((parts, blocks)) = scanned else { return ControlFlow::Continue(()) };
+            for (group, bits) in blocks {
+                *overwritten.entry(group).or_default() |= bits;
+            }
+            sorter.add(&parts).map_or_else(ControlFlow::Break, ControlFlow::Continue)
+        });
+        flow.break_value().map_or(Ok(overwritten), Err)
+    }
+
+    /// Like [`Self::read_wal`], but reads only the last record of each log.
+    fn fetch_last_writes(&self, sorter: &mut UndoSorter) -> io::Result<BlockSet> {
+        let (mut fetcher, mut pass) = (RecordFetcher::new(self.pages.wal), WalPass::new(self));
+        for (last, _) in self.outline.logs.values().filter_map(|log| log.last) {
+            if let Ok(record) = fetcher.get_by_start(last.lsn) {
+                pass.add(&record);
+            }
+        }
+        sorter.add(&pass.writer.parts)?;
+        Ok(pass.overwritten)
     }
 
     /// Makes the undo of the records that overwrote a tuple on one of `blocks`.
@@ -215,24 +215,17 @@ impl UndoMaker<'_> {
         page: Option<&PageBytes>,
         writer: &mut UndoWriter,
     ) -> Option<()> {
-        let main = RecordData::of(record).ok()?;
-        let undo = LoggedUndo::of(record, &main)?;
+        let main = RecordData::of(record);
+        let undo = LoggedUndo::of(record, main.as_ref().ok()?)?;
         let saved = undo
             .saved_version()
             .filter(|saved| saved.logged.is_none() && saved.tid.block == block)?;
-        let (pointer, log) = (saved.urec_ptr, self.logs.get(&saved.urec_ptr.log())?);
-        log.records.filter(|(first, last)| (first..=last).contains(&&pointer.offset()))?;
+        let (pointer, log) = (saved.urec_ptr, self.log_if_wanted(saved.urec_ptr)?);
         let tuple = page
             .map(Page::new)
             .and_then(|page| page.normal_item(page.line_pointer(saved.tid.lp)?, ITEM_RULES));
         match tuple {
-            Some(tuple) => writer.add(
-                self,
-                record,
-                &undo,
-                tuple,
-                log.transactions.binary_search(&pointer.offset()).is_ok(),
-            ),
+            Some(tuple) => writer.add(self, record, &undo, tuple, log),
             None => {
                 let stored = stored_record(
                     self.pages.disk,
@@ -268,8 +261,9 @@ impl UndoWriter {
         record: &WalRecord,
         undo: &LoggedUndo,
         saved: &[u8],
-        begins: bool,
+        log: &LogOutline,
     ) {
+        let begins = log.transactions.binary_search(&undo.first_pointer(true).offset()).is_ok();
         let epoch = begins.then(|| maker.pages.recent_xid.nearest(record.header.xl_xid).epoch());
         undo.make(saved, epoch, maker.pages.slots.unwrap_or(0) as u32, &mut |pointer, new| {
             self.push(pointer, new)

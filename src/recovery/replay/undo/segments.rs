@@ -116,18 +116,12 @@ pub struct RebuiltSegments {
 }
 
 impl RebuiltSegments {
-    /// The segments of a log that have some record, each with the offsets of its records.
-    pub fn of_log(
-        &self,
-        log: u32,
-    ) -> impl DoubleEndedIterator<Item = (UndoSegmentName, Range<u64>)> {
-        let all = UndoSegmentName { log, start: 0 }..=UndoSegmentName { log, start: u64::MAX };
-        self.segments.range(all).map(|(name, (offsets, _))| (*name, offsets.clone()))
-    }
-
-    /// Whether the segment has some record.
-    pub fn has(&self, name: UndoSegmentName) -> bool {
-        self.segments.contains_key(&name)
+    /// The offset after the last byte of a log's records.
+    pub fn end_of(&self, log: u32) -> Option<u64> {
+        self.segments
+            .range(UndoSegmentName::all_of(log))
+            .next_back()
+            .map(|(_, (offsets, _))| offsets.end)
     }
 
     /// The records' bytes within `wanted`, which are offsets in one segment, and the offset of the first.
