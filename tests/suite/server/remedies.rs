@@ -33,6 +33,11 @@ const ADD_KEYS: &str = "
 /// LZ4 stands in for pglz there.
 const ROUGH: &str = "compressed";
 
+/// REPACK (CONCURRENTLY) doubles the file up to 64 blocks at a time, but sometimes adds fewer.
+fn had_short_extension(blocks: u64) -> bool {
+    !blocks.is_power_of_two() && !blocks.is_multiple_of(64)
+}
+
 fn compare(
     server: &Server,
     records: &[Value],
@@ -59,8 +64,11 @@ fn compare(
                 _ if table["name"] == ROUGH => theirs / 4,
                 // It inserts the chunks, which then also fill the gaps in earlier pages.
                 CONCURRENT if part == "toast" && ours > theirs => theirs / 15,
-                // It sometimes extends the file by fewer than 64 blocks.
-                CONCURRENT if part == "own" && theirs % (64 * BLOCK) > 0 && theirs > 64 * BLOCK => {
+                CONCURRENT if part == "own" && had_short_extension(theirs / BLOCK) => {
+                    assert!(
+                        theirs + theirs / 100 + BLOCK >= number(&record["rebuild_len"]),
+                        "{name}"
+                    );
                     63 * BLOCK
                 }
                 _ => theirs / 100,

@@ -73,7 +73,13 @@ fn the_copy_of_a_standby_neither_follows_nor_archives_nor_subscribes() {
     copy.server.connect("postgres").batch_execute("COMMIT PREPARED 'undecided'").unwrap();
     assert_eq!(copy.server.value("SELECT count(*) FROM far WHERE id >= 0"), "502");
     copy.server.stop("fast");
-    assert!(fingerprints(standby.home()) == before);
+    let after = fingerprints(standby.home());
+    let changed: Vec<_> = before
+        .keys()
+        .chain(after.keys())
+        .filter(|&path| before.get(path) != after.get(path))
+        .collect();
+    assert!(changed.is_empty(), "{changed:#?}");
 }
 
 #[test]
