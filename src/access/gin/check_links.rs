@@ -121,7 +121,16 @@ impl<'a> LinkCheck<'a> {
             }
         }));
         let mut expected = if own_type == Internal { ENTRY_TREE } else { POSTING_TREE };
+        let mut runs = children.chunk_by(|low, high| low.checked_add(1) == Some(*high));
+        let mut run_end = 0;
         for (nth, &child) in children.iter().enumerate() {
+            // Most children follow each other in the file, so one read serves several.
+            if nth == run_end
+                && let Some(run) = runs.next()
+            {
+                self.pages.expect(child..child.saturating_add(run.len() as BlockNumber));
+                run_end += run.len();
+            }
             let link = match nth < count {
                 true => format!("downlink {}", nth + 1),
                 false if child == INVALID_BLOCK => break,
