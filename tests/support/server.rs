@@ -214,7 +214,13 @@ impl Server {
 
     /// `fast` is a clean shutdown, and `immediate` is a crash.
     pub fn stop(&mut self, mode: &str) {
+        let lock_file = fs::read_to_string(self.pgdata().join("postmaster.pid")).unwrap();
         stdout_of(self.command("pg_ctl").args(["stop", "--wait", "--timeout=600", "--mode", mode]));
+        // pg_ctl returns once the lock file is gone, and the postmaster writes to its log after that.
+        let command_line = format!("/proc/{}/cmdline", lock_file.lines().next().unwrap());
+        while fs::read(&command_line).is_ok_and(|words| !words.is_empty()) {
+            thread::sleep(Duration::from_millis(5));
+        }
         self.is_running = false;
     }
 

@@ -50,15 +50,11 @@ pub struct Repaired {
     pub report: Outcome,
 }
 
-/// Every file below a folder, with its bytes' checksum and the time of its last change. A server's `log` is left
-/// out, because the server writes its last line after `pg_ctl stop` has returned.
+/// Every file below a folder, with its bytes' checksum and the time of its last change.
 pub fn fingerprints(folder: &Path) -> BTreeMap<PathBuf, (u32, i64, i64)> {
     let mut found = BTreeMap::new();
     for path in fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()) {
         let stat = path.symlink_metadata().unwrap();
-        if stat.is_file() && path.ends_with("log") {
-            continue;
-        }
         found.extend(stat.is_dir().then(|| fingerprints(&path)).into_iter().flatten());
         let crc = if stat.is_file() { crc32c::crc32c(&fs::read(&path).unwrap()) } else { 0 };
         found.insert(path, (crc, stat.ctime(), stat.ctime_nsec()));
