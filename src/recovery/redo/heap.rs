@@ -138,7 +138,7 @@ pub fn with_shared_columns(
 ) -> Option<Vec<u8>> {
     let [prefix_len, suffix_len] = shared_lens.map(|len| len.map_or(0, usize::from));
     let suffix = &old_columns[old_columns.len().checked_sub(suffix_len)?..];
-    // `concat` takes twice as long for parts as short as these.
+    // `concat` would make a call for each part, which is not inlined.
     let mut whole = Vec::with_capacity(head.len() + prefix_len + changed.len() + suffix_len);
     for part in [head, old_columns.get(..prefix_len)?, changed, suffix] {
         whole.extend_from_slice(part);
